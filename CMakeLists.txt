@@ -1,0 +1,68 @@
+cmake_minimum_required(VERSION 3.18)
+project(
+  wick
+  VERSION 0.1.0
+  DESCRIPTION "PyTorch's operator core in C"
+  LANGUAGES C)
+
+option(WICK_TESTS "Build the unit tests, which need cmocka" OFF)
+option(WICK_WERROR "Treat warnings as errors" OFF)
+set(WICK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Kernels ask for -O3 themselves. Elsewhere it would only add size.
+string(REPLACE "-O3" "-O2" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET json-c libdeflate sleef)
+
+# What the library and everything that uses its internal headers compile with.
+add_library(wick_settings INTERFACE)
+target_include_directories(wick_settings INTERFACE include src)
+target_compile_definitions(wick_settings INTERFACE _GNU_SOURCE WK_VERSION="${PROJECT_VERSION}")
+target_compile_options(
+  wick_settings
+  INTERFACE -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
+            -Wno-missing-field-initializers -fno-math-errno -ffp-contract=off
+            $<$<BOOL:${WICK_WERROR}>:-Werror>)
+target_link_libraries(wick_settings INTERFACE PkgConfig::DEPENDENCIES Threads::Threads m)
+if(WICK_SANITIZE)
+  target_compile_options(wick_settings INTERFACE -fsanitize=${WICK_SANITIZE}
+                                                 -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(wick_settings INTERFACE -fsanitize=${WICK_SANITIZE})
+endif()
+
+include(cmake/Kernels.cmake)
+include(cmake/Generated.cmake)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER library_sources EXCLUDE REGEX "^${PROJECT_SOURCE_DIR}/src/kernels/")
+add_library(wick_objects OBJECT ${library_sources} ${generated_sources})
+target_link_libraries(wick_objects PRIVATE wick_settings)
+
+add_library(wick_static STATIC $<TARGET_OBJECTS:wick_objects> ${kernel_objects})
+target_link_libraries(wick_static PUBLIC wick_settings)
+add_library(wick_shared SHARED $<TARGET_OBJECTS:wick_objects> ${kernel_objects})
+target_link_libraries(wick_shared PRIVATE wick_settings)
+target_include_directories(wick_shared PUBLIC include)
+set_target_properties(wick_static wick_shared PROPERTIES OUTPUT_NAME wick)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+if(cli_sources)
+  add_executable(wick ${cli_sources})
+  target_link_libraries(wick PRIVATE wick_static)
+endif()
+
+if(WICK_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,33 @@
+/* What this processor can do, and which instruction set Wick's kernels use. */
+#pragma once
+
+#include "base/common.h"
+
+typedef enum wk_isa { WK_ISA_SCALAR, WK_ISA_AVX2, WK_ISA_AVX512, WK_ISA_NEON, WK_ISA_COUNT } wk_isa;
+
+const char *wk_isa_name(wk_isa isa);
+/* Whether both the processor and the operating system support it. */
+bool wk_isa_available(wk_isa isa);
+/* The best available, unless wk_isa_select chose another. */
+wk_isa wk_isa_current(void);
+/* For the whole process; no run may be in progress. */
+bool wk_isa_select(const char *name);
+
+/* The cores that this process may use. */
+int wk_cpu_count(void);
+
+/* The thread's rounding and denormal controls. */
+typedef uint64_t wk_float_mode;
+wk_float_mode wk_float_mode_get(void);
+void wk_float_mode_set(wk_float_mode mode);
+/* `mode` with denormal operands and results taken as zero. */
+wk_float_mode wk_float_mode_flushing(wk_float_mode mode);
+
+/* Tells the core that this thread is polling. */
+static inline void wk_cpu_relax(void) {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("yield");
+#endif
+}

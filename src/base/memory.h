@@ -1,0 +1,25 @@
+/* The one allocator. A failed allocation records WK_ERR_MEMORY and returns NULL. */
+#pragma once
+
+#include "base/common.h"
+
+/* Zeroed memory for structures. The product is checked for overflow. */
+void *wk_alloc(size_t count, size_t size);
+/* On failure the old block stays valid. New bytes are not zeroed. */
+void *wk_realloc(void *block, size_t count, size_t size);
+void wk_free(void *block);
+char *wk_strndup(const char *text, size_t length);
+
+#define WK_NEW(type) ((type *)wk_alloc(1, sizeof(type)))
+
+/* Uninitialised, cache-line-aligned memory for tensor data. Large blocks come straight from the
+ * system, on huge pages where it has them, and go straight back. */
+void *wk_data_alloc(size_t bytes);
+void wk_data_free(void *data, size_t bytes);
+
+/* For tests: blocks now live, allocations made so far, and failure of the nth allocation from now
+ * (counting from 0). Disarming says whether that failure happened. */
+int64_t wk_memory_live_blocks(void);
+int64_t wk_memory_allocations(void);
+void wk_memory_fault_arm(int64_t nth);
+bool wk_memory_fault_disarm(void);

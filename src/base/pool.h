@@ -1,0 +1,25 @@
+/* The thread pool. Workers poll for a while, then sleep. A NULL pool is the calling thread alone. */
+#pragma once
+
+#include "base/common.h"
+
+typedef struct wk_pool wk_pool;
+
+/* `threads` counts the caller, who always takes part. */
+wk_pool *wk_pool_start(int threads);
+void wk_pool_stop(wk_pool *pool);
+int wk_pool_threads(const wk_pool *pool);
+
+/* `thread` is below wk_pool_threads() and picks the task's scratch memory; 0 is the caller.
+ * Errors are per thread, so a task reports trouble through `job` and never calls wk_fail. */
+typedef void wk_task_fn(void *job, int64_t task, int thread);
+
+/* Runs tasks 0 to count - 1 and waits for them. Each thread starts on its own contiguous share, so
+ * that successive jobs split alike find their data in its cache, and then helps the others.
+ * Workers take on the caller's floating-point mode. One task, or a pool that is busy with another
+ * caller's job, runs on the calling thread. Not to be called from a task. */
+void wk_parallel(wk_pool *pool, int64_t count, wk_task_fn *run, void *job);
+
+/* Splits [0, count) into ranges of at least `grain` items: the least that is worth a hand-off. */
+typedef void wk_range_fn(void *job, int64_t begin, int64_t end, int thread);
+void wk_parallel_ranges(wk_pool *pool, int64_t count, int64_t grain, wk_range_fn *run, void *job);

@@ -1,0 +1,29 @@
+/* Locks, the clock and pages: with file.h, all that a port to another system must replace. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/common.h"
+
+typedef pthread_mutex_t wk_mutex;
+#define WK_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
+static inline void wk_mutex_init(wk_mutex *mutex) { pthread_mutex_init(mutex, NULL); }
+static inline void wk_mutex_destroy(wk_mutex *mutex) { pthread_mutex_destroy(mutex); }
+static inline void wk_lock(wk_mutex *mutex) { pthread_mutex_lock(mutex); }
+static inline void wk_unlock(wk_mutex *mutex) { pthread_mutex_unlock(mutex); }
+
+typedef pthread_once_t wk_once;
+#define WK_ONCE_INIT PTHREAD_ONCE_INIT
+static inline void wk_call_once(wk_once *once, void (*run)(void)) { pthread_once(once, run); }
+
+/* Monotonic. */
+int64_t wk_clock_ns(void);
+int64_t wk_peak_resident_bytes(void);
+int64_t wk_resident_bytes(void);
+
+/* Fresh zero pages, or NULL. */
+void *wk_pages_alloc(size_t bytes);
+void wk_pages_free(void *pages, size_t bytes);
+/* Gives back the whole pages inside a range of a read-only file mapping. A later read finds the
+ * same bytes again. */
+void wk_pages_evict(const void *start, size_t bytes);

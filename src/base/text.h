@@ -1,0 +1,26 @@
+/* A growing string. A zeroed wk_text is empty. After a failed append the rest do nothing, so one
+ * check of `failed` at the end is enough. */
+#pragma once
+
+#include "base/common.h"
+
+typedef struct wk_text {
+  char *data; /* terminated by NUL; NULL while nothing was appended */
+  size_t length, capacity;
+  bool failed;
+} wk_text;
+
+void wk_text_append(wk_text *text, const void *bytes, size_t length);
+void wk_text_printf(wk_text *text, const char *format, ...) WK_PRINTF(2, 3);
+/* As Python's repr() writes a float, whatever the host's locale. */
+void wk_text_float(wk_text *text, double value);
+/* In double quotes, with JSON's escapes. */
+void wk_text_quoted(wk_text *text, const char *bytes, size_t length);
+void wk_text_free(wk_text *text);
+
+static inline const char *wk_text_string(const wk_text *text) {
+  return text->data ? text->data : "";
+}
+
+/* strtod in the "C" locale: a host program may have chosen one with a decimal comma. */
+double wk_parse_double(const char *text, const char **end);

@@ -1,0 +1,30 @@
+/* Calling an operator. A call passes the thread's modes, and is then answered by the first of: a
+ * registered implementation, the primitive, the built-in decomposition, the overload that it derives
+ * from (for in-place, out= and _copy forms). With an error pending, a call does nothing. */
+#pragma once
+
+#include "dispatch/operator.h"
+
+/* Arguments in the schema's order; trailing ones may be left to their defaults. */
+wk_box wk_op_call(const wk_op *op, const wk_box *args, int count);
+/* `names` has a keyword or NULL for each argument. */
+wk_box wk_op_call_keywords(const wk_op *op, const wk_box *args, const char *const *names,
+                           int count);
+wk_box wk_call_by_name(const char *name, const wk_box *args, int count);
+#define WK_CALL(name, ...) wk_call_by_name(name, WK_BOXES(__VA_ARGS__))
+
+/* Runs the operator's decomposition or derivation though it may have a primitive. The arguments are
+ * complete and converted, as a primitive or a mode receives them. */
+bool wk_op_can_decompose(const wk_op *op);
+wk_box wk_op_decompose(const wk_op *op, const wk_box *args, int count);
+
+/* A mode sees each call of its thread first. It is off while its hook runs, so the hook passes a
+ * call down with wk_op_call, or pushes the mode again to meet the parts of a decomposition. */
+typedef struct wk_mode {
+  wk_box (*intercept)(struct wk_mode *mode, const wk_op *op, const wk_box *args, int count);
+  struct wk_mode *below;
+} wk_mode;
+
+void wk_mode_push(wk_mode *mode);
+void wk_mode_pop(void);
+wk_mode *wk_mode_top(void);

@@ -1,0 +1,19 @@
+/* The activations that GEMM and convolution apply to a tile before it leaves the cache. */
+#pragma once
+
+#include "base/common.h"
+
+typedef enum wk_activation_kind {
+  WK_ACTIVATION_NONE,
+  WK_ACTIVATION_CLAMP, /* to [low, high], keeping NaN: relu, relu6, hardtanh */
+  WK_ACTIVATION_GELU,
+  WK_ACTIVATION_GELU_TANH,
+  WK_ACTIVATION_SILU,
+  WK_ACTIVATION_SIGMOID,
+  WK_ACTIVATION_TANH,
+} wk_activation_kind;
+
+typedef struct wk_activation {
+  wk_activation_kind kind;
+  float low, high;
+} wk_activation;

@@ -1,0 +1,21 @@
+/* The script language: the typed subset of Python in which decompositions are written. */
+#pragma once
+
+#include "graph/graph.h"
+
+/* A parsed source file. Its functions are compiled when they are first asked for. */
+typedef struct wk_script wk_script;
+
+/* Copies both strings. `file` is the name that errors show. */
+wk_script *wk_script_parse(const char *file, const char *text, size_t length);
+
+int wk_script_function_count(const wk_script *script);
+const char *wk_script_function_name(const wk_script *script, int index);
+
+/* A function's optimised and sealed graph, whose inputs are the parameters. `signature` is optional,
+ * and receives their names, types and defaults. */
+wk_graph *wk_script_compile(wk_script *script, const char *function, wk_schema **signature);
+
+/* The decompositions under ops/, for wk_built_ins. */
+bool wk_library_has_decomposition(const wk_op *op);
+wk_callable *wk_library_compile_decomposition(const wk_op *op);

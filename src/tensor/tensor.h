@@ -1,0 +1,77 @@
+/* Tensors: strided views over shared storage.
+ *
+ * Functions that take a tensor accept NULL and then return NULL, so calls nest and the first error
+ * is the one reported. Elements are read and written by kernels (dispatch/kernel.h), since a
+ * tensor may be fake: sizes, strides and a dtype with no data. */
+#pragma once
+
+#include "base/object.h"
+#include "tensor/geometry.h"
+
+typedef enum wk_storage_kind {
+  WK_STORAGE_VARIABLE, /* may differ from run to run, and may be written */
+  WK_STORAGE_WEIGHT,   /* never changes; plans know it by its `id` and fold it */
+  WK_STORAGE_LITERAL,  /* never changes; plans know it by its bytes and fold it */
+  WK_STORAGE_FAKE,     /* has no data, or none until a trace has run */
+} wk_storage_kind;
+
+typedef struct wk_storage {
+  wk_object object;
+  void *data; /* aligned to the element size at least */
+  size_t bytes;
+  wk_storage_kind kind;
+  bool owns_data;
+  bool file_backed; /* lies in a read-only file mapping, whose pages may be given back */
+  void *owner;      /* optional object that keeps borrowed data alive */
+  uint64_t id;      /* unique in the process */
+} wk_storage;
+
+typedef struct wk_tensor {
+  wk_object object;
+  wk_storage *storage;
+  bool is_number; /* a wrapped Python scalar, which promotes as one */
+  wk_geometry geo;
+} wk_tensor;
+
+/* Variable storage with uninitialised data, even in fake mode. */
+wk_storage *wk_storage_new(size_t bytes);
+/* Storage over memory that someone else frees. It retains `owner`, which may be NULL. */
+wk_storage *wk_storage_borrow(void *data, size_t bytes, wk_storage_kind kind, void *owner);
+/* Turns fake storage into variable storage with uninitialised data. */
+bool wk_storage_materialize(wk_storage *storage);
+
+static inline bool wk_storage_is_constant(const wk_storage *storage) {
+  return storage->kind == WK_STORAGE_WEIGHT || storage->kind == WK_STORAGE_LITERAL;
+}
+
+/* While this is on, the thread's wk_tensor_empty* make fake tensors. Returns the old setting. */
+bool wk_fake_mode_set(bool on);
+
+/* A tensor over `storage`. Fails unless `geo` is valid and lies inside it. */
+wk_tensor *wk_tensor_over(wk_storage *storage, const wk_geometry *geo);
+/* Another view of the same storage, checked likewise. */
+wk_tensor *wk_tensor_view(wk_tensor *base, const wk_geometry *geo);
+
+/* Uninitialised results: row-major; with the strides of `geo`; dense in the order of `like`. */
+wk_tensor *wk_tensor_empty(wk_dtype dtype, int64_t rank, const int64_t *sizes);
+wk_tensor *wk_tensor_empty_strided(const wk_geometry *geo);
+wk_tensor *wk_tensor_empty_like(wk_tensor *like, wk_dtype dtype);
+
+/* A row-major tensor that has data even in fake mode, for the caller to fill at once. */
+wk_tensor *wk_tensor_host(wk_dtype dtype, int64_t rank, const int64_t *sizes);
+/* A read-only copy of `data`. An operator clones it before returning it, as results are writable. */
+wk_tensor *wk_tensor_literal(wk_dtype dtype, int64_t rank, const int64_t *sizes, const void *data);
+
+static inline bool wk_tensor_is_fake(const wk_tensor *tensor) {
+  return tensor->storage->kind == WK_STORAGE_FAKE;
+}
+static inline int64_t wk_tensor_numel(const wk_tensor *tensor) {
+  return wk_geometry_numel(&tensor->geo);
+}
+
+/* The first element of a tensor that has data. An operator must call wk_tensor_observe first. */
+static inline void *wk_tensor_address(const wk_tensor *tensor) {
+  char *data = tensor->storage->data;
+  if (!data || wk_tensor_numel(tensor) == 0) return data;
+  return data + tensor->geo.offset * wk_dtype_size(tensor->geo.dtype);
+}

@@ -1,0 +1,15 @@
+/* Nested lists, tuples and dicts as trees. Anything else, None included, is a leaf. */
+#pragma once
+
+#include "tensor/box.h"
+
+enum { WK_MAX_NESTING = 200 };
+
+/* A list of the leaves, depth first; a dict's in insertion order. */
+wk_box wk_tree_flatten(wk_box tree);
+/* A tree shaped like `shape` with the given leaves, which must be as many as it has. */
+wk_box wk_tree_unflatten(wk_box shape, const wk_box *leaves, int count);
+
+/* A new tree with `map` applied to each leaf. An invalid result stops it. */
+typedef wk_box wk_leaf_fn(void *context, wk_box leaf);
+wk_box wk_tree_map(wk_box tree, wk_leaf_fn *map, void *context);

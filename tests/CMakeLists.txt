@@ -1,0 +1,20 @@
+# Each unit/test_NAME.c is a cmocka program. The other files of unit/ are shared by all of them.
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB test_sources CONFIGURE_DEPENDS unit/test_*.c)
+file(GLOB support_sources CONFIGURE_DEPENDS unit/*.c)
+list(REMOVE_ITEM support_sources ${test_sources})
+
+add_library(wick_test_support STATIC ${support_sources})
+target_link_libraries(wick_test_support PUBLIC wick_static PkgConfig::CMOCKA)
+# cmocka hands every test a `state` that few need.
+target_compile_options(wick_test_support PUBLIC -Wno-unused-parameter)
+target_compile_definitions(wick_test_support
+                           PUBLIC WK_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+
+foreach(source IN LISTS test_sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE wick_test_support)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()

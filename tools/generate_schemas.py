@@ -1,0 +1,59 @@
+"""Writes ops/schemas.txt from the installed PyTorch.
+
+Each line is a schema, then a tab and its facts if it has any. Lines are sorted by name, so the
+library can search the text as it lies.
+"""
+
+from pathlib import Path
+
+import torch
+
+NAMESPACES = ("aten::", "prim::")
+TAGS = {
+    torch.Tag.core: "core",
+    torch.Tag.nondeterministic_seeded: "random",
+    torch.Tag.inplace_view: "changes_metadata",
+}
+
+# Behaviour that neither a schema nor a tag records.
+MAY_RETURN_INPUT = {
+    "alpha_dropout", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_tensors",
+    "cartesian_prod", "conj_physical", "dropout", "einsum", "feature_alpha_dropout",
+    "feature_dropout", "meshgrid", "sum_to_size", "type_as", "unsafe_chunk", "unsafe_split",
+    "unsafe_split_with_sizes", "_unsafe_view", "lift",
+}  # fmt: skip
+WRITES_STATISTICS = {"batch_norm", "native_batch_norm", "instance_norm", "_batch_norm_impl_index"}
+
+
+def full_name(schema: torch.FunctionSchema) -> str:
+    return f"{schema.name}.{schema.overload_name}" if schema.overload_name else schema.name
+
+
+def facts(schema: torch.FunctionSchema) -> list[str]:
+    found = torch._C._get_operation_overload(schema.name, schema.overload_name)
+    words = [word for tag, word in TAGS.items() if found and tag in found[2]]
+    name = schema.name.removeprefix("aten::")
+    if name in MAY_RETURN_INPUT:
+        words.append("may_return_input")
+    if name in WRITES_STATISTICS:
+        words.append("writes_statistics")
+    return words
+
+
+def main() -> None:
+    schemas = {
+        full_name(schema): schema
+        for schema in torch._C._jit_get_all_schemas()
+        if schema.name.startswith(NAMESPACES)
+    }
+    lines = [
+        f"{schema}\t{' '.join(facts(schema))}".rstrip() + "\n"
+        for _, schema in sorted(schemas.items())
+    ]
+    path = Path(__file__).resolve().parent.parent / "ops" / "schemas.txt"
+    path.write_text("".join(lines))
+    print(f"{path}: {len(lines)} schemas of PyTorch {torch.__version__}")
+
+
+if __name__ == "__main__":
+    main()
