@@ -117,6 +117,12 @@ wk_value *wk_block_add_operator(wk_block *block, const wk_op *op, wk_value *cons
 wk_value *wk_block_add_simple(wk_block *block, wk_node_kind kind, wk_value *const *inputs,
                               int count, const wk_type *type);
 
+/* The value of a constant; invalid, with no error, for any other value. */
+static inline wk_box wk_value_constant(const wk_value *value) {
+  const wk_node *node = value->producer;
+  return node && node->kind == WK_NODE_CONSTANT ? node->constant : WK_INVALID;
+}
+
 /* Checks arities, types, and that each value is defined before it is used. */
 bool wk_graph_verify(const wk_graph *graph);
 void wk_graph_print(const wk_graph *graph, wk_text *out);
@@ -125,5 +131,6 @@ bool wk_graph_seal(wk_graph *graph);
 
 /* Adds "file:line", the source line and a caret to the pending error. Always false. */
 bool wk_error_locate(const wk_source *source);
-/* The outermost node that this thread is interpreting, or NULL: what a trace attributes a kernel to. */
+/* What a trace attributes a kernel to: of the nodes that this thread is interpreting, the innermost
+ * that names a module, or else the outermost. NULL if there is none. */
 const wk_node *wk_interpreter_current_node(void);
