@@ -27,7 +27,47 @@
   X(NE, ne, 2)                                                                                     \
   X(LT, lt, 2)                                                                                     \
   X(LE, le, 2)                                                                                     \
-  X(WHERE, where, 3) /* the first argument is bool */
+  X(WHERE, where, 3) /* the first argument is bool */                                              \
+  X(ABS, abs, 1)                                                                                   \
+  X(SIGN, sign, 1) /* 0 for NaN */                                                                 \
+  X(FLOOR, floor, 1)                                                                               \
+  X(CEIL, ceil, 1)                                                                                 \
+  X(TRUNC, trunc, 1)                                                                               \
+  X(ROUND, round, 1)         /* halves go to the even neighbour */                                 \
+  X(DIV_FLOOR, div_floor, 2) /* where DIV truncates integers */                                    \
+  X(FMOD, fmod, 2)           /* has the dividend's sign */                                         \
+  X(REMAINDER, remainder, 2) /* has the divisor's sign */                                          \
+  X(COPYSIGN, copysign, 2)                                                                         \
+  X(AND, and, 2)                                                                                   \
+  X(OR, or, 2)                                                                                     \
+  X(XOR, xor, 2)                                                                                   \
+  X(NOT, not, 1)                                                                                   \
+  X(SHIFT_LEFT, shift_left, 2) /* a negative count shifts every bit out */                         \
+  X(SHIFT_RIGHT, shift_right, 2)                                                                   \
+  X(GCD, gcd, 2)                                                                                   \
+  X(LOGB, logb, 1) /* the binary exponent */                                                       \
+  X(LDEXP, ldexp, 2)                                                                               \
+  X(EXP2, exp2, 1)                                                                                 \
+  X(EXPM1, expm1, 1)                                                                               \
+  X(LOG, log, 1)                                                                                   \
+  X(LOG2, log2, 1)                                                                                 \
+  X(LOG10, log10, 1)                                                                               \
+  X(LOG1P, log1p, 1)                                                                               \
+  X(SIN, sin, 1)                                                                                   \
+  X(COS, cos, 1)                                                                                   \
+  X(TAN, tan, 1)                                                                                   \
+  X(ASIN, asin, 1)                                                                                 \
+  X(ACOS, acos, 1)                                                                                 \
+  X(ATAN, atan, 1)                                                                                 \
+  X(ATAN2, atan2, 2)                                                                               \
+  X(HYPOT, hypot, 2)                                                                               \
+  X(SINH, sinh, 1)                                                                                 \
+  X(COSH, cosh, 1)                                                                                 \
+  X(ASINH, asinh, 1)                                                                               \
+  X(ACOSH, acosh, 1)                                                                               \
+  X(ATANH, atanh, 1)                                                                               \
+  X(ERFC, erfc, 1)                                                                                 \
+  X(LGAMMA, lgamma, 1)
 
 typedef enum wk_opcode {
 #define WK_OPCODE_ENUM(NAME, name, arity) WK_OPCODE_##NAME,

@@ -1,7 +1,7 @@
 /* Vector programs: the one kernel behind every elementwise operator, copy, cast and fill.
  *
- * A program is a list of instructions in SSA form, interpreted over blocks that fit L1. The result of
- * each is rounded to its dtype, and the last is stored. So putting one program in the place of
+ * A program is a list of instructions in SSA form, interpreted over blocks that fit L1. The result
+ * of each is rounded to its dtype, and the last is stored. So putting one program in the place of
  * another's load, which is how the planner fuses, changes no value. */
 #pragma once
 
@@ -29,3 +29,10 @@ extern const wk_kernel wk_elementwise_kernel;
 
 int wk_opcode_arity(wk_opcode opcode);
 const char *wk_opcode_name(wk_opcode opcode);
+
+static inline bool wk_opcode_compares(wk_opcode opcode) {
+  return opcode >= WK_OPCODE_EQ && opcode <= WK_OPCODE_LE;
+}
+
+/* A constant's immediate, before it is converted to the instruction's dtype. */
+wk_box wk_instruction_number(const wk_instruction *constant);
