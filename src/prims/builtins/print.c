@@ -1,0 +1,144 @@
+/* str(), format(), print() and raise. */
+#include "prims/builtins/print.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "dispatch/kernel.h"
+#include "prims/builtins/builtins.h"
+#include "tensor/number.h"
+#include "tensor/tree.h"
+
+/* Of a tensor with more elements, each dimension shows only its edges. */
+enum { MAX_SHOWN = 1000, EDGE_ITEMS = 3, FLOAT_DIGITS = 6 };
+
+static double round_to_digits(double value) {
+  if (value == 0 || !isfinite(value)) return value;
+  int exponent = (int)floor(log10(fabs(value))) - (FLOAT_DIGITS - 1);
+  char decimal[32];
+  const char *end;
+  snprintf(decimal, sizeof decimal, "%.0fe%d", value / pow(10, exponent), exponent);
+  return wk_parse_double(decimal, &end);
+}
+
+void wk_element_to_text(wk_text *out, wk_dtype dtype, const void *element) {
+  wk_box number = wk_element_load(dtype, element);
+  if (number.kind >= WK_BOX_FLOAT && wk_dtypes[dtype].real != WK_FLOAT64)
+    for (int i = 0; i <= (number.kind == WK_BOX_COMPLEX); i++)
+      number.parts[i] = round_to_digits(number.parts[i]);
+  wk_box_print(out, number);
+}
+
+static void write_elements(wk_text *out, const wk_geometry *geo, int dim, const char *data) {
+  if (dim == geo->rank) {
+    wk_element_to_text(out, geo->dtype, data);
+    return;
+  }
+  int64_t size = geo->sizes[dim], stride = geo->strides[dim] * wk_dtype_size(geo->dtype);
+  bool abridged = size > 2 * EDGE_ITEMS && wk_geometry_numel(geo) > MAX_SHOWN;
+  wk_text_printf(out, "[");
+  for (int64_t i = 0; i < size; i++) {
+    if (i) wk_text_printf(out, ", ");
+    if (abridged && i == EDGE_ITEMS) {
+      wk_text_printf(out, "..., ");
+      i = size - EDGE_ITEMS;
+    }
+    write_elements(out, geo, dim + 1, data + i * stride);
+  }
+  wk_text_printf(out, "]");
+}
+
+static bool write_tensor(wk_text *out, wk_tensor *tensor) {
+  if (wk_tensor_numel(tensor) == 0) {
+    wk_text_printf(out, "tensor([], size=%s)", wk_sizes_text(&tensor->geo).text);
+    return true;
+  }
+  const char *data = wk_tensor_observe(tensor);
+  if (!data) return false;
+  wk_text_printf(out, "tensor(");
+  write_elements(out, &tensor->geo, 0, data);
+  wk_text_printf(out, ")");
+  return true;
+}
+
+static bool write_value(wk_text *out, wk_box value, int depth) {
+  if (value.kind == WK_BOX_TENSOR) return write_tensor(out, value.tensor);
+  if (!wk_box_is_sequence(value) || depth == WK_MAX_NESTING) {
+    wk_box_print(out, value);
+    return true;
+  }
+  bool is_list = value.kind == WK_BOX_LIST;
+  wk_text_printf(out, is_list ? "[" : "(");
+  for (int i = 0; i < value.list->count; i++) {
+    if (i) wk_text_printf(out, ", ");
+    if (!write_value(out, value.list->at[i], depth + 1)) return false;
+  }
+  wk_text_printf(out, is_list ? "]" : value.list->count == 1 ? ",)" : ")");
+  return true;
+}
+
+bool wk_box_to_text(wk_text *out, wk_box value) {
+  if (value.kind == WK_BOX_STRING)
+    wk_text_append(out, value.string->text, value.string->length);
+  else if (!write_value(out, value, 0))
+    out->failed = true;
+  return !out->failed;
+}
+
+static bool run_print(const wk_call *call, const wk_frame *frame) {
+  wk_context_print(frame->context, call->params_size ? call->params : "", call->params_size);
+  return true;
+}
+
+bool wk_launch_print(const char *text, size_t length) {
+  static const wk_kernel kernel = {.name = "print", .flags = WK_KERNEL_ORDERED, .run = run_print};
+  return wk_launch(&kernel, text, length, 0, NULL, 0);
+}
+
+static wk_box to_string(const wk_args *args) {
+  wk_text text = {0};
+  for (int i = 0; i < args->count; i++) {
+    if (i) wk_text_printf(&text, " ");
+    wk_box_to_text(&text, args->at[i]);
+  }
+  return wk_box_from_text(&text);
+}
+
+static wk_box print(const wk_args *args) {
+  wk_box line = to_string(args);
+  bool printed = wk_box_ok(line) && wk_launch_print(line.string->text, line.string->length);
+  return printed ? WK_NONE : WK_INVALID;
+}
+
+/* As in TorchScript, `{}` takes the next argument, and any other brace is itself. */
+static wk_box format(const wk_args *args) {
+  const wk_string *pattern = args->at[0].string;
+  wk_text text = {0};
+  int next = 1;
+  for (size_t i = 0; i < pattern->length; i++) {
+    if (pattern->text[i] != '{' || pattern->text[i + 1] != '}') {
+      wk_text_append(&text, pattern->text + i, 1);
+    } else if (next < args->count) {
+      wk_box_to_text(&text, args->at[next++]);
+      i++;
+    } else {
+      wk_text_free(&text);
+      return WK_RAISE("IndexError: too few arguments for the format '%s'", pattern->text);
+    }
+  }
+  return wk_box_from_text(&text);
+}
+
+static wk_box raise_exception(const wk_args *args) {
+  const char *kind = wk_box_is_none(args->at[1]) ? "Exception" : args->at[1].string->text;
+  return WK_RAISE("%s: %s", kind, args->at[0].string->text);
+}
+
+const wk_primitive wk_builtin_print_primitives[] = {
+    {"aten::str", to_string},
+    {"aten::format", format},
+    {"aten::_print", print},
+    {"prim::Print", print},
+    {"prim::RaiseException", raise_exception},
+    {0},
+};
