@@ -17,3 +17,9 @@ typedef struct wk_activation {
   wk_activation_kind kind;
   float low, high;
 } wk_activation;
+
+static inline const char *wk_activation_name(wk_activation_kind kind) {
+  static const char *const names[] = {"none", "clamp",   "gelu", "gelu_tanh",
+                                      "silu", "sigmoid", "tanh"};
+  return names[kind];
+}

@@ -1,0 +1,335 @@
+/* The matrix product: wk_matmul_kernel, and the primitive under every operator of ops/matmul.py.
+ *
+ * The kernel computes in float32, float64, int64 or complex128; the weight of a float32 product may
+ * be float16 or bfloat16. A column-major output is computed as the transposed product, in which the
+ * weight is the left operand and needs no packing. */
+#include <string.h>
+
+#include "base/error.h"
+#include "dispatch/operator.h"
+#include "prims/copy.h"
+#include "prims/epilogue.h"
+#include "prims/gemm.h"
+#include "tensor/walk.h"
+
+static int64_t row_count(const wk_geometry *geo) { return geo->sizes[geo->rank - 2]; }
+static int64_t column_count(const wk_geometry *geo) { return geo->sizes[geo->rank - 1]; }
+static int64_t row_stride(const wk_geometry *geo) { return geo->strides[geo->rank - 2]; }
+static int64_t column_stride(const wk_geometry *geo) { return geo->strides[geo->rank - 1]; }
+
+static int64_t batch_count(const wk_geometry *geo) {
+  int64_t count = 1;
+  for (int d = 0; d < geo->rank - 2; d++) count *= geo->sizes[d];
+  return count;
+}
+
+/* NULL for a pair of dtypes that has none. */
+static const wk_gemm_routines *find_routines(const wk_call *call) {
+  const wk_gemm_table *table = wk_gemm_kernels();
+  wk_dtype output = call->geo[WK_PRODUCT_OUTPUT].dtype, weight = call->geo[WK_PRODUCT_WEIGHT].dtype;
+  if (wk_dtype_widened(weight) != output) return NULL;
+  switch (weight) {
+    case WK_FLOAT32: return &table->f32;
+    case WK_FLOAT16: return &table->f16;
+    case WK_BFLOAT16: return &table->bf16;
+    case WK_FLOAT64: return &table->f64;
+    case WK_INT64: return &table->i64;
+    case WK_COMPLEX128: return &table->c128;
+    default: return NULL;
+  }
+}
+
+/* Whether the output and the residual are contiguous along the dimension `from_end`, 1 or 2. */
+static bool results_run_along(const wk_call *call, int from_end) {
+  const wk_geometry *output = &call->geo[WK_PRODUCT_OUTPUT];
+  int d = output->rank - from_end;
+  if (output->sizes[d] == 1) return true;
+  if (wk_call_has(call, WK_PRODUCT_RESIDUAL) && call->geo[WK_PRODUCT_RESIDUAL].strides[d] != 1)
+    return false;
+  return output->strides[d] == 1;
+}
+
+/* A single column is also transposed, to a row that fills the vectors. */
+static bool is_transposed(const wk_call *call) {
+  const wk_geometry *output = &call->geo[WK_PRODUCT_OUTPUT];
+  if (call->geo[WK_PRODUCT_WEIGHT].dtype != output->dtype || !results_run_along(call, 2))
+    return false;
+  return !results_run_along(call, 1) || (column_count(output) == 1 && row_count(output) > 1);
+}
+
+static bool matmul_accepts(const wk_call *call) {
+  const wk_activation *activation = call->params;
+  wk_dtype dtype = call->geo[WK_PRODUCT_OUTPUT].dtype;
+  if (!find_routines(call) || (activation->kind != WK_ACTIVATION_NONE && dtype != WK_FLOAT32))
+    return false;
+  for (int i = WK_PRODUCT_INPUT; i < WK_PRODUCT_OPERANDS; i++)
+    if (i != WK_PRODUCT_WEIGHT && wk_call_has(call, i) && call->geo[i].dtype != dtype) return false;
+  if (wk_call_has(call, WK_PRODUCT_BIAS) && !wk_geometry_is_contiguous(&call->geo[WK_PRODUCT_BIAS]))
+    return false;
+  return results_run_along(call, 1) || is_transposed(call);
+}
+
+/* The operands that have batch dimensions, in the order of the walk over them. */
+enum { BATCH_OUTPUT, BATCH_INPUT, BATCH_WEIGHT, BATCH_RESIDUAL, BATCH_OPERANDS };
+
+typedef struct matmul_state {
+  wk_gemm gemm;
+  bool transposed;
+  size_t packed_bytes; /* of each matrix of a packed weight */
+  int64_t batch;
+  wk_walk batches;
+} matmul_state;
+
+static void read_strides(int64_t strides[2], const wk_geometry *geo, bool transposed) {
+  strides[transposed] = row_stride(geo);
+  strides[!transposed] = column_stride(geo);
+}
+
+static void matmul_prepare(const wk_call *call, wk_scratch_needs *needs) {
+  const wk_geometry *output = &call->geo[WK_PRODUCT_OUTPUT], *input = &call->geo[WK_PRODUCT_INPUT];
+  const wk_geometry *weight = &call->geo[WK_PRODUCT_WEIGHT];
+  const wk_geometry *residual =
+      wk_call_has(call, WK_PRODUCT_RESIDUAL) ? &call->geo[WK_PRODUCT_RESIDUAL] : output;
+  if (wk_geometry_numel(output) == 0) return;
+
+  matmul_state *state = call->state;
+  wk_gemm *gemm = &state->gemm;
+  bool transposed = state->transposed = is_transposed(call);
+  int outer = output->rank - (transposed ? 1 : 2), inner = output->rank - (transposed ? 2 : 1);
+  *gemm = (wk_gemm){
+      .routines = find_routines(call),
+      .rows = output->sizes[outer],
+      .columns = output->sizes[inner],
+      .depth = column_count(input),
+      .output_stride = output->strides[outer],
+      .addend_stride = residual->strides[outer],
+      .right_is_packed = call->packed >> WK_PRODUCT_WEIGHT & 1,
+      .bias_is_per_row = transposed,
+      .activation = *(const wk_activation *)call->params,
+  };
+  wk_geometry operands[BATCH_OPERANDS] = {*output, *input, *weight, *residual};
+  if (gemm->depth == 0) {
+    /* The factors are empty, and no address may be formed from their strides. */
+    memset(operands[BATCH_INPUT].strides, 0, sizeof input->strides);
+    memset(operands[BATCH_WEIGHT].strides, 0, sizeof weight->strides);
+  }
+  read_strides(gemm->left_strides, &operands[transposed ? BATCH_WEIGHT : BATCH_INPUT], transposed);
+  read_strides(gemm->right_strides, &operands[transposed ? BATCH_INPUT : BATCH_WEIGHT], transposed);
+  state->packed_bytes = wk_gemm_packed_size(gemm->routines, gemm->depth, gemm->columns);
+  state->batch = batch_count(output);
+  wk_walk_init(&state->batches, operands, BATCH_OPERANDS, 3u << (output->rank - 2),
+               WK_WALK_ROW_MAJOR);
+  wk_gemm_prepare(gemm, state->batch, call->threads);
+  needs->per_thread = gemm->scratch;
+}
+
+typedef struct matmul_job {
+  const matmul_state *state;
+  const wk_frame *frame;
+  const void *bias, *residual;
+} matmul_job;
+
+static const void *advanced(const void *data, int64_t bytes) {
+  return data ? (const char *)data + bytes : NULL;
+}
+
+static wk_gemm_data locate_product(const matmul_job *job, int64_t index) {
+  const matmul_state *state = job->state;
+  void *const *data = job->frame->data;
+  const void *input = data[WK_PRODUCT_INPUT], *weight = data[WK_PRODUCT_WEIGHT];
+  wk_gemm_data product = {
+      .output = data[WK_PRODUCT_OUTPUT], .bias = job->bias, .addend = job->residual};
+  if (index > 0) {
+    wk_cursor cursor;
+    wk_cursor_seek(&cursor, &state->batches, index);
+    if (state->gemm.right_is_packed)
+      cursor.offset[BATCH_WEIGHT] = index * (int64_t)state->packed_bytes;
+    product.output = (char *)product.output + cursor.offset[BATCH_OUTPUT];
+    product.addend = advanced(product.addend, cursor.offset[BATCH_RESIDUAL]);
+    input = advanced(input, cursor.offset[BATCH_INPUT]);
+    weight = advanced(weight, cursor.offset[BATCH_WEIGHT]);
+  }
+  product.left = state->transposed ? weight : input;
+  product.right = state->transposed ? input : weight;
+  return product;
+}
+
+static void run_tasks(void *context, int64_t begin, int64_t end, int thread) {
+  const matmul_job *job = context;
+  const wk_gemm *gemm = &job->state->gemm;
+  void *scratch = gemm->scratch ? wk_frame_scratch(job->frame, thread) : NULL;
+  for (int64_t task = begin; task < end; task++) {
+    wk_gemm_data product = locate_product(job, task / gemm->tasks);
+    wk_gemm_run_task(gemm, &product, task % gemm->tasks, scratch);
+  }
+}
+
+static bool matmul_run(const wk_call *call, const wk_frame *frame) {
+  const matmul_state *state = call->state;
+  matmul_job job = {
+      .state = state,
+      .frame = frame,
+      .bias = call->count > WK_PRODUCT_BIAS ? frame->data[WK_PRODUCT_BIAS] : NULL,
+      .residual = call->count > WK_PRODUCT_RESIDUAL ? frame->data[WK_PRODUCT_RESIDUAL] : NULL,
+  };
+  int64_t tasks = state->batch * state->gemm.tasks;
+  if (tasks == 1)
+    run_tasks(&job, 0, 1, 0);
+  else
+    wk_parallel_ranges(frame->context->pool, tasks, state->gemm.grain, run_tasks, &job);
+  return true;
+}
+
+static size_t matmul_packed_size(const wk_call *call, int operand, uint64_t *format) {
+  const wk_geometry *weight = &call->geo[WK_PRODUCT_WEIGHT];
+  if (operand != WK_PRODUCT_WEIGHT || is_transposed(call)) return 0;
+  /* Packing would store a broadcast weight many times over. */
+  if (wk_geometry_numel(weight) == 0 || wk_geometry_is_broadcast(weight)) return 0;
+  const wk_gemm_routines *routines = find_routines(call);
+  *format = (uint64_t)routines->panel_width;
+  return (size_t)batch_count(weight) *
+         wk_gemm_packed_size(routines, row_count(weight), column_count(weight));
+}
+
+static void matmul_pack(const wk_call *call, int operand, const void *source, void *packed,
+                        wk_pool *pool) {
+  const wk_geometry *weight = &call->geo[operand];
+  const wk_gemm_routines *routines = find_routines(call);
+  wk_matrix matrix = {source, row_count(weight), column_count(weight), row_stride(weight),
+                      column_stride(weight)};
+  size_t bytes = wk_gemm_packed_size(routines, matrix.rows, matrix.columns);
+  wk_walk batches;
+  wk_walk_init(&batches, weight, 1, 3u << (weight->rank - 2), WK_WALK_ROW_MAJOR);
+  for (int64_t index = 0; index < batch_count(weight); index++) {
+    wk_cursor cursor;
+    wk_cursor_seek(&cursor, &batches, index);
+    matrix.data = advanced(source, cursor.offset[0]);
+    wk_gemm_pack(routines, &matrix, (char *)packed + (size_t)index * bytes, pool);
+  }
+}
+
+static double matmul_flops(const wk_call *call) {
+  return 2.0 * (double)wk_geometry_numel(&call->geo[WK_PRODUCT_OUTPUT]) *
+         (double)column_count(&call->geo[WK_PRODUCT_INPUT]);
+}
+
+static void matmul_describe(const wk_call *call, wk_text *out) {
+  const wk_activation *activation = call->params;
+  wk_text_printf(out, "%s", is_transposed(call) ? "column-major" : "row-major");
+  if (wk_call_has(call, WK_PRODUCT_BIAS)) wk_text_printf(out, ", bias");
+  if (wk_call_has(call, WK_PRODUCT_RESIDUAL)) wk_text_printf(out, ", residual");
+  if (activation->kind != WK_ACTIVATION_NONE)
+    wk_text_printf(out, ", %s", wk_activation_name(activation->kind));
+}
+
+const wk_kernel wk_matmul_kernel = {
+    .name = "matmul",
+    .flags = WK_KERNEL_FLUSHES_DENORMALS,
+    .state_size = sizeof(matmul_state),
+    .prepare = matmul_prepare,
+    .run = matmul_run,
+    .accepts = matmul_accepts,
+    .packed_size = matmul_packed_size,
+    .pack = matmul_pack,
+    .flops = matmul_flops,
+    .describe = matmul_describe,
+};
+
+static bool check_operands(const wk_geometry *input, const wk_geometry *weight,
+                           const wk_tensor *bias) {
+  if (input->rank < 2 || weight->rank < 2 || column_count(input) != row_count(weight))
+    return wk_fail(WK_ERR_ARGUMENT, "matrices of sizes %s and %s cannot be multiplied",
+                   wk_sizes_text(input).text, wk_sizes_text(weight).text);
+  wk_dtype other = bias && weight->dtype == input->dtype ? bias->geo.dtype : weight->dtype;
+  if (other != input->dtype)
+    return wk_fail(WK_ERR_ARGUMENT, "the operands must have one dtype, not %s and %s",
+                   wk_dtype_name(input->dtype), wk_dtype_name(other));
+  if (bias && (bias->geo.rank != 1 || bias->geo.sizes[0] != column_count(weight)))
+    return wk_fail(WK_ERR_ARGUMENT, "a bias of sizes %s does not fit a weight of sizes %s",
+                   wk_sizes_text(&bias->geo).text, wk_sizes_text(weight).text);
+  return wk_dtype_check(input->dtype, WK_SET_ALL & ~WK_SET_BOOL);
+}
+
+static wk_dtype compute_dtype(wk_dtype dtype) {
+  if (wk_dtype_is_exact(dtype)) return WK_INT64;
+  return wk_dtype_is_complex(dtype) ? WK_COMPLEX128 : wk_dtype_widened(dtype);
+}
+
+static wk_tensor *empty_result(const wk_geometry *input, const wk_geometry *weight) {
+  wk_geometry result = *input, other = *weight;
+  result.rank -= 2;
+  other.rank -= 2;
+  if (!wk_geometry_broadcast(&result, &other)) return NULL;
+  result.sizes[result.rank] = row_count(input);
+  result.sizes[result.rank + 1] = column_count(weight);
+  return wk_tensor_empty(compute_dtype(input->dtype), result.rank + 2, result.sizes);
+}
+
+static bool is_one_matrix(const wk_geometry *geo) {
+  for (int d = 0; d < geo->rank - 2; d++)
+    if (geo->sizes[d] != 1 && geo->strides[d] != 0) return false;
+  return true;
+}
+
+static wk_tensor *first_matrix(wk_tensor *tensor) {
+  const wk_geometry *geo = &tensor->geo;
+  if (geo->rank == 2) return tensor;
+  return wk_tensor_view(tensor, &(wk_geometry){geo->dtype,
+                                               2,
+                                               geo->offset,
+                                               {row_count(geo), column_count(geo)},
+                                               {row_stride(geo), column_stride(geo)}});
+}
+
+static wk_tensor *with_batches_of(wk_tensor *tensor, const wk_geometry *result) {
+  if (!tensor) return NULL;
+  wk_geometry geo = tensor->geo, wanted = *result;
+  wanted.sizes[wanted.rank - 2] = row_count(&geo);
+  wanted.sizes[wanted.rank - 1] = column_count(&geo);
+  if (wk_geometry_same_sizes(&geo, &wanted)) return tensor;
+  return wk_geometry_expand(&geo, wanted.rank, wanted.sizes) ? wk_tensor_view(tensor, &geo) : NULL;
+}
+
+/* The batches as one tall matrix, copied if no view can stack them. */
+static wk_tensor *stack_rows(wk_tensor *tensor) {
+  if (!tensor || tensor->geo.rank == 2) return tensor;
+  wk_geometry geo = tensor->geo;
+  int64_t sizes[] = {batch_count(&geo) * row_count(&geo), column_count(&geo)};
+  if (wk_geometry_reshape(&geo, 2, sizes)) return wk_tensor_view(tensor, &geo);
+  return stack_rows(wk_tensor_clone(tensor));
+}
+
+/* input * weight + bias, for operands of rank 2 or more whose batch dimensions broadcast. */
+static wk_box matrix_product(const wk_args *args) {
+  wk_tensor *input = args->at[0].tensor, *weight = args->at[1].tensor,
+            *bias = wk_unbox_tensor(args->at[2]);
+  if (!check_operands(&input->geo, &weight->geo, bias)) return WK_INVALID;
+  wk_dtype dtype = input->geo.dtype, computed = compute_dtype(dtype);
+  wk_tensor *result = empty_result(&input->geo, &weight->geo), *output = result;
+  if (!result || wk_tensor_numel(result) == 0) return wk_box_tensor(wk_tensor_cast(result, dtype));
+
+  /* One weight for all batches makes one tall product, whose packed weight serves every batch size.
+   */
+  bool shares_weight = is_one_matrix(&weight->geo);
+  if (shares_weight) weight = first_matrix(weight);
+  if (!wk_dtype_is_floating(dtype)) weight = wk_tensor_cast(weight, computed);
+  if (bias) bias = wk_tensor_contiguous(wk_tensor_cast(bias, computed));
+  input = with_batches_of(wk_tensor_cast(input, computed), &result->geo);
+  if (shares_weight) {
+    input = stack_rows(input);
+    output = stack_rows(output);
+  } else {
+    weight = with_batches_of(weight, &result->geo);
+  }
+  wk_activation none = {WK_ACTIVATION_NONE};
+  if (!wk_launch(&wk_matmul_kernel, &none, sizeof none, 1,
+                 WK_OPERANDS(output, input, weight, bias, NULL)))
+    return WK_INVALID;
+  return wk_box_tensor(wk_tensor_cast(result, dtype));
+}
+
+const wk_primitive wk_matmul_primitives[] = {
+    {"wick::matrix_product(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor",
+     matrix_product},
+    {0},
+};
