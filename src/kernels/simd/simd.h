@@ -59,6 +59,14 @@ static WK_INLINE wk_vf32 wk_vsplat(float x) { return x - wk_vzero(); }
 static WK_INLINE wk_vf32 wk_vload(const float *p) { return *(const wk_unaligned_vf32 *)p; }
 static WK_INLINE void wk_vstore(float *p, wk_vf32 v) { *(wk_unaligned_vf32 *)p = v; }
 
+/* Stops the compiler from loading a vector again for each use, as it likes to on x86. */
+static WK_INLINE wk_vf32 wk_vin_register(wk_vf32 v) {
+#if defined(__x86_64__)
+  __asm__("" : "+v"(v));
+#endif
+  return v;
+}
+
 /* wk_vload_n with `rest` in the other lanes. */
 static WK_INLINE wk_vf32 wk_vload_or(const float *p, int64_t n, wk_vf32 rest) {
   return wk_vselect(wk_vfirst(n), wk_vload_n(p, n), rest);
