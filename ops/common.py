@@ -1,5 +1,10 @@
 """Arithmetic on dimensions and sizes, shared by the decompositions."""
 
+import torch
+from torch import Tensor
+
+from .registry import aten
+
 
 def wrap_dim(dim: int, rank: int) -> int:
     """Brings `dim` from [-rank, rank) into [0, rank). A rank of 0 counts as 1."""
@@ -52,3 +57,37 @@ def broadcast_sizes(a: list[int], b: list[int]) -> list[int]:
 def with_size(sizes: list[int], dim: int, size: int) -> list[int]:
     """`sizes` with another size at `dim`, which is already wrapped."""
     return sizes[:dim] + [size] + sizes[dim + 1 :]
+
+
+def size_at(input: Tensor, dim: int) -> int:
+    """The size of a dimension, where a 0-d tensor counts as having one of size 1."""
+    position = wrap_dim(dim, input.dim())
+    return input.size(position) if input.dim() > 0 else 1
+
+
+def suggested_format(input: Tensor) -> int:
+    """The memory format that PyTorch gives a result which follows the layout of `input`."""
+    if aten.is_strides_like_format(input, torch.channels_last):
+        return torch.channels_last
+    if aten.is_strides_like_format(input, torch.channels_last_3d):
+        return torch.channels_last_3d
+    return torch.contiguous_format
+
+
+def fresh_copy(input: Tensor) -> Tensor:
+    """A row-major copy that shares nothing with `input`."""
+    return input.clone(memory_format=torch.contiguous_format)
+
+
+def check_rank_at_least(input: Tensor, rank: int) -> None:
+    if input.dim() < rank:
+        raise RuntimeError(f"expected at least {rank} dimensions, but got sizes {input.shape}")
+
+
+def along(dim: int, index: Tensor) -> list[Tensor | None]:
+    """The indices of `x[:, ..., :, index]`, with `index` at `dim`, which is already wrapped."""
+    indices: list[Tensor | None] = []
+    for _ in range(dim):
+        indices.append(None)
+    indices.append(index)
+    return indices

@@ -1,0 +1,176 @@
+/* Operators that answer a question about a tensor with a Python value. Most read its geometry.
+ * Those that read its one element observe it, and mark their result as varying. */
+#include <math.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "dispatch/kernel.h"
+#include "dispatch/operator.h"
+#include "tensor/number.h"
+
+static const wk_geometry *geometry_of(const wk_args *args) { return &args->at[0].tensor->geo; }
+
+enum { SIZES, STRIDES };
+
+/* All the sizes or strides, or the one of the given dimension. */
+static wk_box per_dimension(const wk_args *args) {
+  const wk_geometry *geo = geometry_of(args);
+  const int64_t *values = args->tag == SIZES ? geo->sizes : geo->strides;
+  if (args->count == 1) return wk_box_ints(geo->rank, values);
+  if (geo->rank == 0) return WK_FAIL_BOX(WK_ERR_ARGUMENT, "the tensor has no dimensions");
+  int dim;
+  return wk_wrap_dim(args->at[1].integer, geo->rank, &dim) ? wk_box_int(values[dim]) : WK_INVALID;
+}
+
+static wk_box length(const wk_args *args) {
+  const wk_geometry *geo = geometry_of(args);
+  if (geo->rank == 0) return WK_FAIL_BOX(WK_ERR_ARGUMENT, "a 0-d tensor has no length");
+  return wk_box_int(geo->sizes[0]);
+}
+
+static wk_box rank(const wk_args *args) { return wk_box_int(geometry_of(args)->rank); }
+
+static wk_box numel(const wk_args *args) {
+  return wk_box_int(wk_geometry_numel(geometry_of(args)));
+}
+
+static wk_box storage_offset(const wk_args *args) { return wk_box_int(geometry_of(args)->offset); }
+
+static wk_box dtype(const wk_args *args) { return wk_box_int(geometry_of(args)->dtype); }
+
+static wk_box element_size(const wk_args *args) {
+  return wk_box_int(wk_dtype_size(geometry_of(args)->dtype));
+}
+
+/* The tag is a set of dtypes. */
+static wk_box has_dtype_in(const wk_args *args) {
+  return wk_box_bool(WK_DTYPE_BIT(geometry_of(args)->dtype) & (wk_dtype_set)args->tag);
+}
+
+/* Every tensor is strided and on the CPU. The tag is the answer. */
+static wk_box fixed_bool(const wk_args *args) { return wk_box_bool(args->tag); }
+static wk_box fixed_int(const wk_args *args) { return wk_box_int(args->tag); }
+
+static wk_box device(const wk_args *args) {
+  (void)args;
+  return wk_box_string("cpu", strlen("cpu"));
+}
+
+static bool names_channels_last(int64_t format, int dimensions) {
+  return (format == WK_CHANNELS_LAST && dimensions == 4) ||
+         (format == WK_CHANNELS_LAST_3D && dimensions == 5);
+}
+
+static wk_box is_contiguous(const wk_args *args) {
+  const wk_geometry *geo = geometry_of(args);
+  int64_t format = args->count > 1 ? args->at[1].integer : WK_CONTIGUOUS_FORMAT;
+  if (format == WK_CONTIGUOUS_FORMAT || format == WK_PRESERVE_FORMAT)
+    return wk_box_bool(wk_geometry_is_contiguous(geo));
+  return wk_box_bool(names_channels_last(format, geo->rank) && wk_geometry_is_channels_last(geo));
+}
+
+/* Whether the strides ascend from the channels through the positions to the batch, gaps allowed.
+ * Strides that fit row-major order as well, as those of an [N, 1, 1, 1] tensor do, do not count. */
+static bool ascends_from_channels(const wk_geometry *geo) {
+  if (wk_geometry_numel(geo) == 0 || geo->strides[1] == 0) return false;
+  int64_t extent = geo->strides[1] * geo->sizes[1];
+  for (int d = geo->rank - 1; d >= 2; d--) {
+    if (geo->strides[d] < extent) return false;
+    extent = geo->strides[d] * geo->sizes[d];
+  }
+  return geo->strides[0] >= extent && extent != geo->strides[1];
+}
+
+static wk_box is_strides_like_format(const wk_args *args) {
+  const wk_geometry *geo = geometry_of(args);
+  return wk_box_bool(names_channels_last(args->at[1].integer, geo->rank) &&
+                     ascends_from_channels(geo));
+}
+
+static wk_box is_dense(const wk_args *args) {
+  return wk_box_bool(wk_geometry_is_dense(geometry_of(args)));
+}
+
+static wk_box is_same_size(const wk_args *args) {
+  return wk_box_bool(wk_geometry_same_sizes(geometry_of(args), &args->at[1].tensor->geo));
+}
+
+static wk_box is_set_to(const wk_args *args) {
+  const wk_tensor *self = args->at[0].tensor, *other = args->at[1].tensor;
+  return wk_box_bool(self->storage == other->storage && wk_geometry_equal(&self->geo, &other->geo));
+}
+
+/* As Python's bool(), int(), float() or complex() would convert it. */
+static wk_box convert_number(wk_box number, wk_box_kind kind) {
+  double real = wk_unbox_real(number);
+  double imaginary = number.kind == WK_BOX_COMPLEX ? number.parts[1] : 0;
+  if (kind == number.kind) return number;
+  if (kind == WK_BOX_BOOL) return wk_box_bool(real != 0 || imaginary != 0);
+  if (kind == WK_BOX_COMPLEX) return wk_box_complex(real, imaginary);
+  if (imaginary != 0)
+    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "cannot convert a complex number to %s",
+                       wk_box_kind_name(kind));
+  if (kind == WK_BOX_FLOAT) return wk_box_float(real);
+  if (isnan(real) || real < -0x1p63 || real >= 0x1p63)
+    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "cannot convert %g to int", real);
+  return wk_box_int((int64_t)real);
+}
+
+/* The tag is the kind of number to convert to, or 0 for the dtype's own. */
+static wk_box item(const wk_args *args) {
+  wk_tensor *self = args->at[0].tensor;
+  if (wk_tensor_numel(self) != 1)
+    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "expected one element, but the tensor has sizes %s",
+                       wk_sizes_text(&self->geo).text);
+  const void *element = wk_tensor_observe(self);
+  if (!element) return WK_INVALID;
+  wk_box number = wk_element_load(self->geo.dtype, element);
+  if (args->tag) number = convert_number(number, (wk_box_kind)args->tag);
+  number.varying = true;
+  return number;
+}
+
+const wk_primitive wk_queries_primitives[] = {
+    {"aten::Bool.Tensor", item, WK_BOX_BOOL},
+    {"aten::ComplexImplicit", item, WK_BOX_COMPLEX},
+    {"aten::Float.Tensor", item, WK_BOX_FLOAT},
+    {"aten::FloatImplicit", item, WK_BOX_FLOAT},
+    {"aten::Int.Tensor", item, WK_BOX_INT},
+    {"aten::IntImplicit", item, WK_BOX_INT},
+    {"aten::ScalarImplicit", item},
+    {"aten::_local_scalar_dense", item},
+    {"aten::dim", rank},
+    {"aten::element_size", element_size},
+    {"aten::is_complex", has_dtype_in, WK_SET_COMPLEX},
+    {"aten::is_contiguous", is_contiguous},
+    {"aten::is_contiguous.memory_format", is_contiguous},
+    {"aten::is_floating_point", has_dtype_in, WK_SET_FLOATING},
+    {"aten::is_non_overlapping_and_dense", is_dense},
+    {"aten::is_nonzero", item, WK_BOX_BOOL},
+    {"aten::is_same_size", is_same_size},
+    {"aten::is_set_to", is_set_to},
+    {"aten::is_signed", has_dtype_in, WK_SET_ALL & ~(WK_SET_BOOL | WK_DTYPE_BIT(WK_UINT8))},
+    {"aten::is_strides_like_format", is_strides_like_format},
+    {"aten::item", item},
+    {"aten::len.Tensor", length},
+    {"aten::numel", numel},
+    {"aten::size", per_dimension, SIZES},
+    {"aten::size.int", per_dimension, SIZES},
+    {"aten::storage_offset", storage_offset},
+    {"aten::stride", per_dimension, STRIDES},
+    {"aten::stride.int", per_dimension, STRIDES},
+    {"aten::sym_is_contiguous", is_contiguous},
+    {"aten::sym_numel", numel},
+    {"aten::sym_size", per_dimension, SIZES},
+    {"aten::sym_size.int", per_dimension, SIZES},
+    {"aten::sym_storage_offset", storage_offset},
+    {"aten::sym_stride", per_dimension, STRIDES},
+    {"aten::sym_stride.int", per_dimension, STRIDES},
+    {"prim::device", device},
+    {"prim::dtype", dtype},
+    {"prim::is_cpu", fixed_bool, true},
+    {"prim::is_cuda", fixed_bool, false},
+    {"prim::itemsize", element_size},
+    {"prim::layout", fixed_int, 0},
+    {0},
+};
