@@ -220,7 +220,15 @@ def embedding_bag_with_padding(
             raise IndexError(f"padding_idx {padding_idx} is out of range for size {weight.size(0)}")
         padding = padding_idx % weight.size(0)
     return aten._embedding_bag(
-        weight, indices, offsets, False, mode, False, per_sample_weights, include_last_offset, padding
+        weight,
+        indices,
+        offsets,
+        False,
+        mode,
+        False,
+        per_sample_weights,
+        include_last_offset,
+        padding,
     )
 
 

@@ -138,7 +138,9 @@ def scatter_combining(input: Tensor, dim: int, index: Tensor, src: Tensor, reduc
 def scatter_combining_value(
     input: Tensor, dim: int, index: Tensor, value: Number, reduce: str
 ) -> Tensor:
-    return aten.scatter.reduce(input, dim, index, value_for_each(input, index, value), reduce=reduce)
+    return aten.scatter.reduce(
+        input, dim, index, value_for_each(input, index, value), reduce=reduce
+    )
 
 
 @register_decomposition(aten.scatter_add_.default)
