@@ -1,4 +1,4 @@
-"""Sorting, selection by rank, and searching. Ties go to the earlier element, and NaN is greatest."""
+"""Sorting, selection by rank, and searching. Ties go to the earlier element; NaN is greatest."""
 
 import math
 

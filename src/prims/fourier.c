@@ -13,7 +13,7 @@
 enum { OUTPUT, INPUT, ROOTS };
 enum { MAX_RADIX = 61, VECTOR_BYTES = 16, POINTS_PER_TASK = 4096 };
 
-#define UNROLL _Pragma("GCC unroll 4")
+#define UNROLL _Pragma("GCC unroll 5")
 
 typedef struct fourier_params {
   double scale;

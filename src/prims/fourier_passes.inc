@@ -81,7 +81,7 @@ static POINT *NAME(all_passes)(POINT *x, POINT *y, const fourier_state *state, c
       case 3: NAME(pass)(y, x, 3, done, state, roots); break;
       case 4: NAME(pass)(y, x, 4, done, state, roots); break;
       case 5: NAME(pass)(y, x, 5, done, state, roots); break;
-      default: NAME(pass)(y, x, radix | 1, done, state, roots); break;
+      default: NAME(pass)(y, x, radix, done, state, roots); break;
     }
     done *= radix;
     POINT *written = y;
