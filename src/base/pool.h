@@ -1,4 +1,5 @@
-/* The thread pool. Workers poll for a while, then sleep. A NULL pool is the calling thread alone. */
+/* The thread pool. Workers poll for a while, then sleep. A NULL pool is the calling thread alone.
+ */
 #pragma once
 
 #include "base/common.h"

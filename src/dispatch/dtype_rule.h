@@ -1,5 +1,6 @@
-/* The shared step round a decomposition: it checks dtypes, converts the tensor arguments, and rounds
- * the results once. Without it a float16 formula would round, and overflow, at every operator. */
+/* The shared step round a decomposition: it checks dtypes, converts the tensor arguments, and
+ * rounds the results once. Without it a float16 formula would round, and overflow, at every
+ * operator. */
 #pragma once
 
 #include "dispatch/callable.h"

@@ -12,9 +12,10 @@ enum { WK_MAX_OPERANDS = 24, WK_ABSENT = -1 };
 /* All that is fixed about one use of a kernel. */
 typedef struct wk_call {
   const struct wk_kernel *kernel;
-  int outputs, count;     /* of `count` operands, the first `outputs` are written */
-  const wk_geometry *geo; /* an absent operand has the rank WK_ABSENT; offsets are already applied */
-  const void *params;     /* plain bytes with zeroed padding and no pointers: plans compare them */
+  int outputs, count; /* of `count` operands, the first `outputs` are written */
+  const wk_geometry
+      *geo;           /* an absent operand has the rank WK_ABSENT; offsets are already applied */
+  const void *params; /* plain bytes with zeroed padding and no pointers: plans compare them */
   size_t params_size;
   uint32_t packed; /* a bit for each operand whose data is in the kernel's packed form */
   int threads;     /* at least as many as any pool that runs it has */
@@ -66,9 +67,10 @@ typedef struct wk_kernel {
   /* Whether it runs, at full speed, on these strides. The planner asks before changing an operand's
    * layout; with neither this nor WK_KERNEL_ANY_STRIDES, layouts stay as launched. */
   bool (*accepts)(const wk_call *call);
-  /* The bytes of an operand's packed form; 0 if it has none. Plans pack a constant operand once, and
-   * share the result between calls with the same source, geometry and `format`, so `format` must
-   * tell apart all else that `pack` depends on. Both hooks come before `prepare`, and have no state. */
+  /* The bytes of an operand's packed form; 0 if it has none. Plans pack a constant operand once,
+   * and share the result between calls with the same source, geometry and `format`, so `format`
+   * must tell apart all else that `pack` depends on. Both hooks come before `prepare`, and have no
+   * state. */
   size_t (*packed_size)(const wk_call *call, int operand, uint64_t *format);
   void (*pack)(const wk_call *call, int operand, const void *source, void *packed, wk_pool *pool);
   /* Arithmetic operations of the plain algorithm, for profiles. */
@@ -86,12 +88,30 @@ static inline bool wk_call_has(const wk_call *call, int operand) {
 bool wk_launch(const wk_kernel *kernel, const void *params, size_t params_size, int outputs,
                wk_tensor *const *operands, int count);
 /* An array and its length as two arguments: wk_launch(..., 1, WK_OPERANDS(out, x)). */
-#define WK_OPERANDS(...) ((wk_tensor *const[]){__VA_ARGS__}), WK_COUNT(((wk_tensor *[]){__VA_ARGS__}))
+#define WK_OPERANDS(...)                                                                           \
+  ((wk_tensor *const[]){__VA_ARGS__}), WK_COUNT(((wk_tensor *[]){__VA_ARGS__}))
 
 /* The data of a tensor, for an operator whose sizes or scalar results depend on it. Under a trace
  * this runs what is recorded so far and begins a new region, so it is for those operators alone.
  * The address lasts until the next launch. NULL on failure only. */
 const void *wk_tensor_observe(wk_tensor *tensor);
+
+/* A call, readied to run any number of times. */
+typedef struct wk_step {
+  wk_call call;
+  uint32_t packs; /* a bit for each operand that is packed anew, into scratch, at each run */
+  size_t packed_bytes;
+  wk_scratch_needs needs;
+  bool is_empty;
+} wk_step;
+
+/* `state` is the kernel's `state_size` zeroed bytes. It and all that `call` points to must last. */
+void wk_step_prepare(wk_step *step, const wk_call *call, void *state);
+size_t wk_step_scratch_bytes(const wk_step *step);
+/* It may overwrite the pointers in `data`. */
+bool wk_step_run(const wk_step *step, void **data, char *scratch, wk_context *context);
+/* Prepares a call and runs it, with memory of its own. */
+bool wk_call_run_once(const wk_call *call, void **data, wk_context *context);
 
 /* The planner's side of wk_launch and wk_tensor_observe. */
 typedef struct wk_recorder {

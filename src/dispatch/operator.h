@@ -7,7 +7,8 @@
 
 typedef struct wk_op wk_op;
 
-/* What a primitive receives: one argument per parameter, of the schema's type, defaults filled in. */
+/* What a primitive receives: one argument per parameter, of the schema's type, defaults filled in.
+ */
 typedef struct wk_args {
   const wk_box *at;
   int count;

@@ -13,8 +13,8 @@ typedef struct wk_parameter {
   wk_box default_value; /* invalid when there is none */
   int fixed_length;     /* the N of int[N], for which one int stands for N; else 0 */
   bool keyword_only;
-  /* The alias annotation, of the value or of a list's elements: a bit for each set, `a` being bit 0.
-   * A result may alias the parameters with which it shares a bit. `*` is every bit. */
+  /* The alias annotation, of the value or of a list's elements: a bit for each set, `a` being bit
+   * 0. A result may alias the parameters with which it shares a bit. `*` is every bit. */
   uint32_t alias_sets;
   bool written;
 } wk_parameter;

@@ -59,7 +59,8 @@ wk_tensor *wk_tensor_empty_like(wk_tensor *like, wk_dtype dtype);
 
 /* A row-major tensor that has data even in fake mode, for the caller to fill at once. */
 wk_tensor *wk_tensor_host(wk_dtype dtype, int64_t rank, const int64_t *sizes);
-/* A read-only copy of `data`. An operator clones it before returning it, as results are writable. */
+/* A read-only copy of `data`. An operator clones it before returning it, as results are writable.
+ */
 wk_tensor *wk_tensor_literal(wk_dtype dtype, int64_t rank, const int64_t *sizes, const void *data);
 
 static inline bool wk_tensor_is_fake(const wk_tensor *tensor) {

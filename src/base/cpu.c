@@ -1,0 +1,119 @@
+#include "base/cpu.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+#include "base/error.h"
+
+static const char *const isa_names[WK_ISA_COUNT] = {"scalar", "avx2", "avx512", "neon"};
+
+const char *wk_isa_name(wk_isa isa) { return isa_names[isa]; }
+
+#if defined(__x86_64__)
+
+static bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+static unsigned detect_isas(void) {
+  /* Registers that the system saves on a context switch, from XCR0. */
+  enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6 };
+  unsigned isas = 1u << WK_ISA_SCALAR, eax, ebx, ecx, edx, saved;
+  if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx)) return isas;
+  if (!has_all(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return isas;
+  __asm__("xgetbv" : "=a"(saved), "=d"(edx) : "c"(0));
+  if (!__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx)) return isas;
+  if (!has_all(saved, SAVES_YMM) || !has_all(ebx, bit_AVX2)) return isas;
+  isas |= 1u << WK_ISA_AVX2;
+  if (has_all(saved, SAVES_ZMM) &&
+      has_all(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
+    isas |= 1u << WK_ISA_AVX512;
+  return isas;
+}
+
+/* MXCSR, whose low six bits are exception flags rather than controls. */
+enum { EXCEPTION_FLAGS = 0x3f, FLUSH_DENORMALS = 0x8040 };
+wk_float_mode wk_float_mode_get(void) { return __builtin_ia32_stmxcsr() & ~EXCEPTION_FLAGS; }
+void wk_float_mode_set(wk_float_mode mode) {
+  __builtin_ia32_ldmxcsr((unsigned)mode | (__builtin_ia32_stmxcsr() & EXCEPTION_FLAGS));
+}
+
+#elif defined(__aarch64__)
+
+static unsigned detect_isas(void) { return 1u << WK_ISA_SCALAR | 1u << WK_ISA_NEON; }
+
+/* FPCR. */
+enum { FLUSH_DENORMALS = 1 << 24 };
+wk_float_mode wk_float_mode_get(void) {
+  wk_float_mode mode;
+  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+void wk_float_mode_set(wk_float_mode mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
+
+#else
+
+static unsigned detect_isas(void) { return 1u << WK_ISA_SCALAR; }
+
+enum { FLUSH_DENORMALS = 0 };
+wk_float_mode wk_float_mode_get(void) { return 0; }
+void wk_float_mode_set(wk_float_mode mode) { (void)mode; }
+
+#endif
+
+wk_float_mode wk_float_mode_flushing(wk_float_mode mode) { return mode | FLUSH_DENORMALS; }
+
+/* A bit for each wk_isa. Remembered, because CPUID traps in a virtual machine. */
+static unsigned available_isas(void) {
+  static atomic_uint known;
+  unsigned isas = atomic_load_explicit(&known, memory_order_relaxed);
+  if (!isas) atomic_store_explicit(&known, isas = detect_isas(), memory_order_relaxed);
+  return isas;
+}
+
+bool wk_isa_available(wk_isa isa) { return available_isas() >> isa & 1; }
+
+static atomic_int selected_isa = -1;
+
+wk_isa wk_isa_current(void) {
+  int selected = atomic_load_explicit(&selected_isa, memory_order_relaxed);
+  return (wk_isa)(selected >= 0 ? selected : 31 - __builtin_clz(available_isas()));
+}
+
+bool wk_isa_select(const char *name) {
+  for (int isa = 0; isa < WK_ISA_COUNT; isa++) {
+    if (strcmp(name, isa_names[isa]) != 0) continue;
+    if (!wk_isa_available((wk_isa)isa))
+      return wk_fail(WK_ERR_UNSUPPORTED, "this processor does not have %s", name);
+    selected_isa = isa;
+    return true;
+  }
+  return wk_fail(WK_ERR_ARGUMENT,
+                 "unknown instruction set '%s': choose scalar, avx2, avx512 or neon", name);
+}
+
+/* A container may see every core of its host yet have the time of only a few. 0 for no quota. */
+static int64_t cores_by_quota(void) {
+  FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
+  if (!file) return 0;
+  char line[64], *rest = line;
+  int64_t quota = fgets(line, sizeof line, file) ? strtoll(line, &rest, 10) : 0;
+  fclose(file);
+  int64_t period = quota > 0 ? strtoll(rest, NULL, 10) : 0;
+  return period > 0 ? wk_ceil_div(quota, period) : 0;
+}
+
+int wk_cpu_count(void) {
+  cpu_set_t allowed;
+  int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                      ? CPU_COUNT(&allowed)
+                      : sysconf(_SC_NPROCESSORS_ONLN);
+  int64_t quota = cores_by_quota();
+  return (int)wk_max(1, quota ? wk_min(cores, quota) : cores);
+}

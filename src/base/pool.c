@@ -1,0 +1,208 @@
+/* A job is open while `epoch` is odd. A worker announces itself in `helping` before it looks at the
+ * job, and the caller closes the job and then waits for `helping` to drain. So the caller never
+ * waits for a worker that is asleep or descheduled, only for one that is at work. */
+#include "base/pool.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/cpu.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/system.h"
+
+enum {
+  MAX_THREADS = 1024,
+  /* Long enough to bridge the serial steps of a run, as a wake-up costs tens of microseconds. */
+  POLL_NS = 1000 * 1000,
+  POLLS_PER_CLOCK_CHECK = 256,
+  POLLS_BEFORE_YIELD = 4096,
+  /* Several ranges for each thread let the others make up for a slow one. */
+  RANGES_PER_THREAD = 4,
+};
+
+typedef struct member {
+  alignas(WK_CACHE_LINE) _Atomic int64_t next_task;
+  int64_t end_task;
+  wk_pool *pool;
+  pthread_t thread;
+} member;
+
+struct wk_pool {
+  alignas(WK_CACHE_LINE) _Atomic uint64_t epoch;
+  wk_task_fn *run;
+  void *job;
+  wk_float_mode float_mode;
+  int threads;
+  atomic_bool stopping;
+
+  alignas(WK_CACHE_LINE) atomic_int helping;
+
+  alignas(WK_CACHE_LINE) atomic_bool busy;
+  atomic_int sleepers;
+  wk_mutex mutex;
+  pthread_cond_t wake;
+  pid_t process;
+  int started; /* members that exist, the caller among them */
+
+  member members[];
+};
+
+static size_t pool_bytes(int threads) { return sizeof(wk_pool) + (size_t)threads * sizeof(member); }
+
+static void run_tasks(wk_pool *pool, int self) {
+  for (int i = 0; i < pool->threads; i++) {
+    member *owner = &pool->members[(self + i) % pool->threads];
+    while (atomic_load_explicit(&owner->next_task, memory_order_relaxed) < owner->end_task) {
+      int64_t task = atomic_fetch_add_explicit(&owner->next_task, 1, memory_order_relaxed);
+      if (task < owner->end_task) pool->run(pool->job, task, self);
+    }
+  }
+}
+
+static uint64_t await_change(wk_pool *pool, uint64_t seen) {
+  uint64_t epoch;
+  for (int64_t deadline = wk_clock_ns() + POLL_NS; wk_clock_ns() < deadline;) {
+    for (int i = 0; i < POLLS_PER_CLOCK_CHECK; i++, wk_cpu_relax())
+      if ((epoch = pool->epoch) != seen) return epoch;
+  }
+  wk_lock(&pool->mutex);
+  pool->sleepers++;
+  while ((epoch = pool->epoch) == seen) pthread_cond_wait(&pool->wake, &pool->mutex);
+  pool->sleepers--;
+  wk_unlock(&pool->mutex);
+  return epoch;
+}
+
+static void *work(void *argument) {
+  member *self = argument;
+  wk_pool *pool = self->pool;
+  for (uint64_t epoch = 0; !pool->stopping;) {
+    epoch = await_change(pool, epoch);
+    if (epoch % 2 == 0) continue;
+    pool->helping++;
+    if (pool->epoch == epoch) {
+      if (wk_float_mode_get() != pool->float_mode) wk_float_mode_set(pool->float_mode);
+      run_tasks(pool, (int)(self - pool->members));
+    }
+    pool->helping--;
+  }
+  return NULL;
+}
+
+static void wake_sleepers(wk_pool *pool) {
+  wk_lock(&pool->mutex);
+  pthread_cond_broadcast(&pool->wake);
+  wk_unlock(&pool->mutex);
+}
+
+/* Workers block every signal, so that the host's handlers run on the host's threads. */
+static int start_workers(wk_pool *pool) {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  int fault = 0;
+  while (pool->started < pool->threads && !fault) {
+    member *worker = &pool->members[pool->started];
+    worker->pool = pool;
+    fault = pthread_create(&worker->thread, NULL, work, worker);
+    pool->started += !fault;
+  }
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return fault;
+}
+
+wk_pool *wk_pool_start(int threads) {
+  if (threads < 1 || threads > MAX_THREADS)
+    return wk_fail_null(WK_ERR_ARGUMENT, "a pool has 1 to %d threads, not %d", MAX_THREADS,
+                        threads);
+  wk_pool *pool = wk_data_alloc(pool_bytes(threads));
+  if (!pool) return NULL;
+  memset(pool, 0, pool_bytes(threads));
+  pool->threads = threads;
+  pool->started = 1;
+  pool->process = getpid();
+  wk_mutex_init(&pool->mutex);
+  pthread_cond_init(&pool->wake, NULL);
+  int fault = start_workers(pool);
+  if (!fault) return pool;
+  wk_pool_stop(pool);
+  return wk_fail_null(WK_ERR_MEMORY, "cannot start %d threads: %s", threads, strerror(fault));
+}
+
+void wk_pool_stop(wk_pool *pool) {
+  if (!pool) return;
+  /* The child of a fork has the pool's memory but none of its workers. */
+  if (pool->process == getpid()) {
+    pool->stopping = true;
+    pool->epoch += 2;
+    wake_sleepers(pool);
+    for (int i = 1; i < pool->started; i++) pthread_join(pool->members[i].thread, NULL);
+    pthread_cond_destroy(&pool->wake);
+    wk_mutex_destroy(&pool->mutex);
+  }
+  wk_data_free(pool, pool_bytes(pool->threads));
+}
+
+int wk_pool_threads(const wk_pool *pool) { return pool ? pool->threads : 1; }
+
+/* Where the `index`th of `parts` nearly equal shares of `count` begins. */
+static int64_t share_start(int64_t count, int64_t parts, int64_t index) {
+  return count / parts * index + wk_min(index, count % parts);
+}
+
+void wk_parallel(wk_pool *pool, int64_t count, wk_task_fn *run, void *job) {
+  if (count <= 1 || wk_pool_threads(pool) == 1 || atomic_exchange(&pool->busy, true)) {
+    for (int64_t task = 0; task < count; task++) run(job, task, 0);
+    return;
+  }
+  for (int i = 0; i < pool->threads; i++) {
+    member *owner = &pool->members[i];
+    atomic_store_explicit(&owner->next_task, share_start(count, pool->threads, i),
+                          memory_order_relaxed);
+    owner->end_task = share_start(count, pool->threads, i + 1);
+  }
+  pool->run = run;
+  pool->job = job;
+  pool->float_mode = wk_float_mode_get();
+  pool->epoch++;
+  if (pool->sleepers > 0 && pool->process == getpid()) wake_sleepers(pool);
+
+  run_tasks(pool, 0);
+
+  pool->epoch++;
+  for (int polls = 0; pool->helping > 0; wk_cpu_relax()) {
+    if (polls < POLLS_BEFORE_YIELD)
+      polls++;
+    else
+      sched_yield();
+  }
+  atomic_store_explicit(&pool->busy, false, memory_order_release);
+}
+
+typedef struct ranges {
+  int64_t count, parts;
+  wk_range_fn *run;
+  void *job;
+} ranges;
+
+static void run_range(void *job, int64_t task, int thread) {
+  const ranges *split = job;
+  split->run(split->job, share_start(split->count, split->parts, task),
+             share_start(split->count, split->parts, task + 1), thread);
+}
+
+void wk_parallel_ranges(wk_pool *pool, int64_t count, int64_t grain, wk_range_fn *run, void *job) {
+  if (count <= 0) return;
+  int64_t threads = wk_pool_threads(pool);
+  int64_t parts = threads == 1 ? 1 : wk_min(count / wk_max(grain, 1), threads * RANGES_PER_THREAD);
+  if (parts > threads) parts -= parts % threads;
+  if (parts <= 1)
+    run(job, 0, count, 0);
+  else
+    wk_parallel(pool, parts, run_range, &(ranges){count, parts, run, job});
+}

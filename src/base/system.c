@@ -1,0 +1,61 @@
+#include "base/system.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { HUGE_PAGE = 2 << 20 };
+
+int64_t wk_clock_ns(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Not getrusage, whose peak is inherited from the parent process. 0 when unknown. */
+static int64_t status_bytes(const char *field) {
+  FILE *file = fopen("/proc/self/status", "re");
+  if (!file) return 0;
+  int64_t kilobytes = 0;
+  for (char line[256]; fgets(line, sizeof line, file);)
+    if (strncmp(line, field, strlen(field)) == 0)
+      kilobytes = strtoll(line + strlen(field), NULL, 10);
+  fclose(file);
+  return kilobytes * 1024;
+}
+
+int64_t wk_peak_resident_bytes(void) { return status_bytes("VmHWM:"); }
+int64_t wk_resident_bytes(void) { return status_bytes("VmRSS:"); }
+
+static size_t page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
+
+static size_t padding_to(const void *address, size_t alignment) {
+  return -(uintptr_t)address & (alignment - 1);
+}
+
+void *wk_pages_alloc(size_t bytes) {
+  /* Only aligned stretches can be huge pages, so map more than is needed and trim it. */
+  size_t slack = bytes >= HUGE_PAGE ? HUGE_PAGE : 0;
+  bytes += -bytes & (page_size() - 1);
+  char *mapped =
+      mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return NULL;
+  if (!slack) return mapped;
+
+  size_t head = padding_to(mapped, HUGE_PAGE);
+  if (head) munmap(mapped, head);
+  munmap(mapped + head + bytes, slack - head);
+  madvise(mapped + head, bytes, MADV_HUGEPAGE);
+  return mapped + head;
+}
+
+void wk_pages_free(void *pages, size_t bytes) { munmap(pages, bytes); }
+
+void wk_pages_evict(const void *start, size_t bytes) {
+  size_t page = page_size(), head = padding_to(start, page);
+  if (bytes >= head + page)
+    madvise((char *)start + head, (bytes - head) / page * page, MADV_DONTNEED);
+}

@@ -1,0 +1,128 @@
+#include "tensor/tensor.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+
+static _Thread_local bool fake_mode;
+
+bool wk_fake_mode_set(bool on) {
+  bool before = fake_mode;
+  fake_mode = on;
+  return before;
+}
+
+static void finalize_storage(void *self) {
+  wk_storage *storage = self;
+  if (storage->owns_data) wk_data_free(storage->data, storage->bytes);
+  wk_release(storage->owner);
+}
+
+wk_storage *wk_storage_borrow(void *data, size_t bytes, wk_storage_kind kind, void *owner) {
+  static _Atomic uint64_t last_id;
+  wk_storage *storage = wk_object_new(sizeof *storage, finalize_storage);
+  if (!storage) return NULL;
+  storage->data = data;
+  storage->bytes = bytes;
+  storage->kind = kind;
+  storage->owner = wk_retain(owner);
+  storage->id = atomic_fetch_add_explicit(&last_id, 1, memory_order_relaxed) + 1;
+  return storage;
+}
+
+bool wk_storage_materialize(wk_storage *storage) {
+  if (!(storage->data = wk_data_alloc(storage->bytes))) return false;
+  storage->owns_data = true;
+  storage->kind = WK_STORAGE_VARIABLE;
+  return true;
+}
+
+wk_storage *wk_storage_new(size_t bytes) {
+  wk_storage *storage = wk_storage_borrow(NULL, bytes, WK_STORAGE_FAKE, NULL);
+  return storage && wk_storage_materialize(storage) ? storage : NULL;
+}
+
+/* Checks a geometry that may have come from anywhere, and finds the storage that it needs. */
+static bool measure(const wk_geometry *geo, size_t *bytes) {
+  if (!wk_dtype_is_valid(geo->dtype))
+    return wk_fail(WK_ERR_ARGUMENT, "%d is not a dtype", (int)geo->dtype);
+  wk_geometry dense;
+  if (!wk_geometry_init(&dense, geo->dtype, geo->rank, geo->sizes)) return false;
+
+  int64_t end, reach;
+  bool valid = geo->offset >= 0 && wk_add_fits(geo->offset, 1, &end);
+  for (int d = 0; valid && d < geo->rank; d++)
+    valid = geo->strides[d] >= 0 &&
+            wk_mul_fits(wk_max(geo->sizes[d] - 1, 0), geo->strides[d], &reach) &&
+            wk_add_fits(end, reach, &end);
+  if (!valid || !wk_mul_fits(end, wk_dtype_size(geo->dtype), &end))
+    return wk_fail(WK_ERR_ARGUMENT, "strides %s and offset %" PRId64 " are negative or too large",
+                   wk_ints_text(geo->rank, geo->strides).text, geo->offset);
+  *bytes = wk_geometry_numel(geo) ? (size_t)end : 0;
+  return true;
+}
+
+static void finalize_tensor(void *self) { wk_release(((wk_tensor *)self)->storage); }
+
+static wk_tensor *new_tensor(wk_storage *storage, const wk_geometry *geo) {
+  wk_tensor *tensor = storage ? wk_object_new(sizeof *tensor, finalize_tensor) : NULL;
+  if (!tensor) return NULL;
+  tensor->storage = wk_retain(storage);
+  tensor->geo = *geo;
+  return tensor;
+}
+
+wk_tensor *wk_tensor_over(wk_storage *storage, const wk_geometry *geo) {
+  size_t bytes = 0;
+  if (!storage || !measure(geo, &bytes)) return NULL;
+  if (bytes > storage->bytes)
+    return wk_fail_null(WK_ERR_ARGUMENT,
+                        "sizes %s, strides %s and offset %" PRId64
+                        " need %zu bytes, but the storage has %zu",
+                        wk_sizes_text(geo).text, wk_ints_text(geo->rank, geo->strides).text,
+                        geo->offset, bytes, storage->bytes);
+  return new_tensor(storage, geo);
+}
+
+wk_tensor *wk_tensor_view(wk_tensor *base, const wk_geometry *geo) {
+  return base ? wk_tensor_over(base->storage, geo) : NULL;
+}
+
+static wk_tensor *allocate(const wk_geometry *geo, bool fake) {
+  size_t bytes = 0;
+  if (wk_failed() || !measure(geo, &bytes)) return NULL;
+  return new_tensor(
+      fake ? wk_storage_borrow(NULL, bytes, WK_STORAGE_FAKE, NULL) : wk_storage_new(bytes), geo);
+}
+
+wk_tensor *wk_tensor_empty_strided(const wk_geometry *geo) { return allocate(geo, fake_mode); }
+
+wk_tensor *wk_tensor_empty(wk_dtype dtype, int64_t rank, const int64_t *sizes) {
+  wk_geometry geo;
+  return wk_geometry_init(&geo, dtype, rank, sizes) ? allocate(&geo, fake_mode) : NULL;
+}
+
+wk_tensor *wk_tensor_empty_like(wk_tensor *like, wk_dtype dtype) {
+  if (!like) return NULL;
+  wk_geometry geo = like->geo;
+  int order[WK_MAX_RANK];
+  wk_geometry_order(&geo, order);
+  wk_geometry_lay_out(&geo, order);
+  geo.dtype = dtype;
+  return allocate(&geo, fake_mode);
+}
+
+wk_tensor *wk_tensor_host(wk_dtype dtype, int64_t rank, const int64_t *sizes) {
+  wk_geometry geo;
+  return wk_geometry_init(&geo, dtype, rank, sizes) ? allocate(&geo, false) : NULL;
+}
+
+wk_tensor *wk_tensor_literal(wk_dtype dtype, int64_t rank, const int64_t *sizes, const void *data) {
+  wk_tensor *tensor = wk_tensor_host(dtype, rank, sizes);
+  if (!tensor) return NULL;
+  if (tensor->storage->bytes) memcpy(tensor->storage->data, data, tensor->storage->bytes);
+  tensor->storage->kind = WK_STORAGE_LITERAL;
+  return tensor;
+}
