@@ -67,7 +67,31 @@
   X(ACOSH, acosh, 1)                                                                               \
   X(ATANH, atanh, 1)                                                                               \
   X(ERFC, erfc, 1)                                                                                 \
-  X(LGAMMA, lgamma, 1)
+  X(LGAMMA, lgamma, 1)                                                                             \
+  X(DIGAMMA, digamma, 1)                                                                           \
+  X(ERFINV, erfinv, 1)                                                                             \
+  X(ERFCX, erfcx, 1)                                                                               \
+  X(NDTRI, ndtri, 1)                                                                               \
+  X(ZETA, zeta, 2)                                                                                 \
+  X(IGAMMA, igamma, 2)                                                                             \
+  X(IGAMMAC, igammac, 2)                                                                           \
+  X(J0, j0, 1) /* Bessel functions; an E scales away the exponential */                            \
+  X(J1, j1, 1)                                                                                     \
+  X(Y0, y0, 1)                                                                                     \
+  X(Y1, y1, 1)                                                                                     \
+  X(I0E, i0e, 1)                                                                                   \
+  X(I1E, i1e, 1)                                                                                   \
+  X(K0E, k0e, 1)                                                                                   \
+  X(K1E, k1e, 1)                                                                                   \
+  X(AIRY_AI, airy_ai, 1)                                                                           \
+  X(CHEBYSHEV_T, chebyshev_t, 2) /* polynomials take the point, then the degree */                 \
+  X(CHEBYSHEV_U, chebyshev_u, 2)                                                                   \
+  X(CHEBYSHEV_V, chebyshev_v, 2)                                                                   \
+  X(CHEBYSHEV_W, chebyshev_w, 2)                                                                   \
+  X(HERMITE_H, hermite_h, 2)                                                                       \
+  X(HERMITE_HE, hermite_he, 2)                                                                     \
+  X(LAGUERRE, laguerre, 2)                                                                         \
+  X(LEGENDRE, legendre, 2)
 
 typedef enum wk_opcode {
 #define WK_OPCODE_ENUM(NAME, name, arity) WK_OPCODE_##NAME,

@@ -147,7 +147,9 @@ static wk_box copy_in_place(const wk_args *args) {
 
 static wk_box fill_with_number(const wk_args *args) {
   wk_tensor *self = args->at[0].tensor;
-  if (!wk_number_check_fits(args->at[1], self->geo.dtype)) return WK_INVALID;
+  /* PyTorch lets a lone float16 overflow to infinity, and the masks of half models rely on it. */
+  wk_dtype range = wk_tensor_numel(self) == 1 ? wk_dtype_widened(self->geo.dtype) : self->geo.dtype;
+  if (!wk_number_check_fits(args->at[1], range)) return WK_INVALID;
   return wk_box_tensor(wk_tensor_fill(self, args->at[1]));
 }
 

@@ -5,6 +5,8 @@
 #include <complex.h>
 #include <math.h>
 
+#include "prims/special.h"
+
 static double python_remainder(double a, double b) {
   double rest = fmod(a, b);
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
@@ -22,12 +24,6 @@ static double floor_quotient(double a, double b) {
 static double scale_by_power_of_two(double a, double exponent) {
   const double beyond_any_range = 4096;
   return ldexp(a, (int)fmax(-beyond_any_range, fmin(exponent, beyond_any_range)));
-}
-
-/* Plain lgamma writes a global. */
-static double log_gamma(double a) {
-  int sign;
-  return lgamma_r(a, &sign);
 }
 
 static double gelu_tanh(double a) {
@@ -70,32 +66,99 @@ REAL_UNARY(acosh_f64, acosh(a))
 REAL_UNARY(atanh_f64, atanh(a))
 REAL_UNARY(erf_f64, erf(a))
 REAL_UNARY(erfc_f64, erfc(a))
-REAL_UNARY(lgamma_f64, log_gamma(a))
+REAL_UNARY(lgamma_f64, wk_log_gamma(a))
 REAL_UNARY(sigmoid_f64, 1 / (1 + exp(-a)))
 REAL_UNARY(silu_f64, a / (1 + exp(-a)))
 REAL_UNARY(gelu_f64, 0.5 * a * erfc(-M_SQRT1_2 * a))
 REAL_UNARY(gelu_tanh_f64, gelu_tanh(a))
+REAL_UNARY(digamma_f64, wk_digamma(a))
+REAL_UNARY(erfinv_f64, wk_erfinv(a))
+REAL_UNARY(erfcx_f64, wk_erfcx(a))
+REAL_UNARY(ndtri_f64, wk_normal_quantile(a))
+REAL_BINARY(zeta_f64, wk_hurwitz_zeta(a, b))
+REAL_BINARY(igamma_f64, wk_incomplete_gamma(a, b).lower)
+REAL_BINARY(igammac_f64, wk_incomplete_gamma(a, b).upper)
+REAL_UNARY(j0_f64, isinf(a) ? NAN : j0(a))
+REAL_UNARY(j1_f64, isinf(a) ? NAN : j1(a))
+REAL_UNARY(y0_f64, isinf(a) ? NAN : y0(a))
+REAL_UNARY(y1_f64, isinf(a) ? NAN : y1(a))
+REAL_UNARY(i0e_f64, wk_scaled_bessel_i(0, a))
+REAL_UNARY(i1e_f64, wk_scaled_bessel_i(1, a))
+REAL_UNARY(k0e_f64, wk_scaled_bessel_k(0, a))
+REAL_UNARY(k1e_f64, wk_scaled_bessel_k(1, a))
+REAL_UNARY(airy_ai_f64, wk_airy_ai(a))
+REAL_BINARY(chebyshev_t_f64, wk_chebyshev(a, b, a))
+REAL_BINARY(chebyshev_u_f64, wk_chebyshev(a, b, 2 * a))
+REAL_BINARY(chebyshev_v_f64, wk_chebyshev(a, b, 2 * a - 1))
+REAL_BINARY(chebyshev_w_f64, wk_chebyshev(a, b, 2 * a + 1))
+REAL_BINARY(hermite_h_f64, wk_hermite(a, b, 2))
+REAL_BINARY(hermite_he_f64, wk_hermite(a, b, 1))
+REAL_BINARY(laguerre_f64, wk_laguerre(a, b))
+REAL_BINARY(legendre_f64, wk_legendre(a, b))
 
 wk_row_fn *const wk_float64_math_rows[WK_OPCODE_COUNT] = {
-    [WK_OPCODE_POW] = pow_f64,         [WK_OPCODE_DIV_FLOOR] = div_floor_f64,
-    [WK_OPCODE_FMOD] = fmod_f64,       [WK_OPCODE_REMAINDER] = remainder_f64,
-    [WK_OPCODE_LDEXP] = ldexp_f64,     [WK_OPCODE_ATAN2] = atan2_f64,
-    [WK_OPCODE_HYPOT] = hypot_f64,     [WK_OPCODE_FLOOR] = floor_f64,
-    [WK_OPCODE_CEIL] = ceil_f64,       [WK_OPCODE_TRUNC] = trunc_f64,
-    [WK_OPCODE_ROUND] = round_f64,     [WK_OPCODE_LOGB] = logb_f64,
-    [WK_OPCODE_EXP] = exp_f64,         [WK_OPCODE_EXP2] = exp2_f64,
-    [WK_OPCODE_EXPM1] = expm1_f64,     [WK_OPCODE_LOG] = log_f64,
-    [WK_OPCODE_LOG2] = log2_f64,       [WK_OPCODE_LOG10] = log10_f64,
-    [WK_OPCODE_LOG1P] = log1p_f64,     [WK_OPCODE_SIN] = sin_f64,
-    [WK_OPCODE_COS] = cos_f64,         [WK_OPCODE_TAN] = tan_f64,
-    [WK_OPCODE_ASIN] = asin_f64,       [WK_OPCODE_ACOS] = acos_f64,
-    [WK_OPCODE_ATAN] = atan_f64,       [WK_OPCODE_SINH] = sinh_f64,
-    [WK_OPCODE_COSH] = cosh_f64,       [WK_OPCODE_TANH] = tanh_f64,
-    [WK_OPCODE_ASINH] = asinh_f64,     [WK_OPCODE_ACOSH] = acosh_f64,
-    [WK_OPCODE_ATANH] = atanh_f64,     [WK_OPCODE_ERF] = erf_f64,
-    [WK_OPCODE_ERFC] = erfc_f64,       [WK_OPCODE_LGAMMA] = lgamma_f64,
-    [WK_OPCODE_SIGMOID] = sigmoid_f64, [WK_OPCODE_SILU] = silu_f64,
-    [WK_OPCODE_GELU] = gelu_f64,       [WK_OPCODE_GELU_TANH] = gelu_tanh_f64,
+    [WK_OPCODE_POW] = pow_f64,
+    [WK_OPCODE_DIV_FLOOR] = div_floor_f64,
+    [WK_OPCODE_FMOD] = fmod_f64,
+    [WK_OPCODE_REMAINDER] = remainder_f64,
+    [WK_OPCODE_LDEXP] = ldexp_f64,
+    [WK_OPCODE_ATAN2] = atan2_f64,
+    [WK_OPCODE_HYPOT] = hypot_f64,
+    [WK_OPCODE_FLOOR] = floor_f64,
+    [WK_OPCODE_CEIL] = ceil_f64,
+    [WK_OPCODE_TRUNC] = trunc_f64,
+    [WK_OPCODE_ROUND] = round_f64,
+    [WK_OPCODE_LOGB] = logb_f64,
+    [WK_OPCODE_EXP] = exp_f64,
+    [WK_OPCODE_EXP2] = exp2_f64,
+    [WK_OPCODE_EXPM1] = expm1_f64,
+    [WK_OPCODE_LOG] = log_f64,
+    [WK_OPCODE_LOG2] = log2_f64,
+    [WK_OPCODE_LOG10] = log10_f64,
+    [WK_OPCODE_LOG1P] = log1p_f64,
+    [WK_OPCODE_SIN] = sin_f64,
+    [WK_OPCODE_COS] = cos_f64,
+    [WK_OPCODE_TAN] = tan_f64,
+    [WK_OPCODE_ASIN] = asin_f64,
+    [WK_OPCODE_ACOS] = acos_f64,
+    [WK_OPCODE_ATAN] = atan_f64,
+    [WK_OPCODE_SINH] = sinh_f64,
+    [WK_OPCODE_COSH] = cosh_f64,
+    [WK_OPCODE_TANH] = tanh_f64,
+    [WK_OPCODE_ASINH] = asinh_f64,
+    [WK_OPCODE_ACOSH] = acosh_f64,
+    [WK_OPCODE_ATANH] = atanh_f64,
+    [WK_OPCODE_ERF] = erf_f64,
+    [WK_OPCODE_ERFC] = erfc_f64,
+    [WK_OPCODE_LGAMMA] = lgamma_f64,
+    [WK_OPCODE_SIGMOID] = sigmoid_f64,
+    [WK_OPCODE_SILU] = silu_f64,
+    [WK_OPCODE_GELU] = gelu_f64,
+    [WK_OPCODE_GELU_TANH] = gelu_tanh_f64,
+    [WK_OPCODE_DIGAMMA] = digamma_f64,
+    [WK_OPCODE_ERFINV] = erfinv_f64,
+    [WK_OPCODE_ERFCX] = erfcx_f64,
+    [WK_OPCODE_NDTRI] = ndtri_f64,
+    [WK_OPCODE_ZETA] = zeta_f64,
+    [WK_OPCODE_IGAMMA] = igamma_f64,
+    [WK_OPCODE_IGAMMAC] = igammac_f64,
+    [WK_OPCODE_J0] = j0_f64,
+    [WK_OPCODE_J1] = j1_f64,
+    [WK_OPCODE_Y0] = y0_f64,
+    [WK_OPCODE_Y1] = y1_f64,
+    [WK_OPCODE_I0E] = i0e_f64,
+    [WK_OPCODE_I1E] = i1e_f64,
+    [WK_OPCODE_K0E] = k0e_f64,
+    [WK_OPCODE_K1E] = k1e_f64,
+    [WK_OPCODE_AIRY_AI] = airy_ai_f64,
+    [WK_OPCODE_CHEBYSHEV_T] = chebyshev_t_f64,
+    [WK_OPCODE_CHEBYSHEV_U] = chebyshev_u_f64,
+    [WK_OPCODE_CHEBYSHEV_V] = chebyshev_v_f64,
+    [WK_OPCODE_CHEBYSHEV_W] = chebyshev_w_f64,
+    [WK_OPCODE_HERMITE_H] = hermite_h_f64,
+    [WK_OPCODE_HERMITE_HE] = hermite_he_f64,
+    [WK_OPCODE_LAGUERRE] = laguerre_f64,
+    [WK_OPCODE_LEGENDRE] = legendre_f64,
 
 };
 

@@ -1,0 +1,8 @@
+/* The stream of random bits. For the same seed it is that of PyTorch's CPU generator. */
+#pragma once
+
+#include "dispatch/context.h"
+
+void wk_generator_seed(wk_generator *generator, uint64_t seed);
+uint32_t wk_generator_next32(wk_generator *generator);
+uint64_t wk_generator_next64(wk_generator *generator);
