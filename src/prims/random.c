@@ -142,10 +142,19 @@ static const wk_kernel seed_kernel = {"manual_seed", WK_KERNEL_ORDERED, .run = r
 
 static wk_box draw_into(wk_tensor *self, const wk_kernel *kernel, const void *params,
                         size_t bytes) {
+  if (!self) return WK_INVALID;
   wk_tensor *dense =
       wk_geometry_is_dense(&self->geo) ? self : wk_tensor_empty_like(self, self->geo.dtype);
   if (!wk_launch(kernel, params, bytes, 1, WK_OPERANDS(dense))) return WK_INVALID;
   return wk_box_tensor(wk_tensor_copy(self, dense));
+}
+
+/* The tag of an operator that leaves its first argument alone. */
+enum { FUNCTIONAL = 1 };
+
+static wk_tensor *target_of(const wk_args *args) {
+  wk_tensor *self = args->at[0].tensor;
+  return args->tag == FUNCTIONAL ? wk_tensor_empty_like(self, self->geo.dtype) : self;
 }
 
 /* (self, from, to, generator) */
@@ -156,7 +165,7 @@ static wk_box uniform(const wk_args *args) {
   if (!(range.scale >= 0) || isinf(rounded(range.scale, wk_dtypes[self->geo.dtype].real)))
     return WK_FAIL_BOX(WK_ERR_ARGUMENT, "[%g, %g) is not a range that %s can span", range.base,
                        args->at[2].real, wk_dtype_name(self->geo.dtype));
-  return draw_into(self, &uniform_kernel, &range, sizeof range);
+  return draw_into(target_of(args), &uniform_kernel, &range, sizeof range);
 }
 
 /* (self, mean, std, generator) */
@@ -167,7 +176,7 @@ static wk_box normal(const wk_args *args) {
   if (!(shape.scale >= 0))
     return WK_FAIL_BOX(WK_ERR_ARGUMENT, "std must be at least 0, not %g", shape.scale);
   if (wk_dtype_is_complex(self->geo.dtype)) shape.scale *= M_SQRT1_2;
-  return draw_into(self, &normal_kernel, &shape, sizeof shape);
+  return draw_into(target_of(args), &normal_kernel, &shape, sizeof shape);
 }
 
 /* Every integer from 0 to this is a value of the dtype. */
@@ -205,7 +214,7 @@ static wk_box integers(const wk_args *args) {
     return WK_FAIL_BOX(WK_ERR_ARGUMENT, "%s cannot hold the integers from %lld to %lld",
                        wk_dtype_name(dtype), (long long)lowest, (long long)highest);
   integer_range range = {(uint64_t)lowest, (uint64_t)highest - (uint64_t)lowest + 1};
-  return draw_into(self, &integers_kernel, &range, sizeof range);
+  return draw_into(target_of(args), &integers_kernel, &range, sizeof range);
 }
 
 /* (n, dtype, ...) */
@@ -229,7 +238,13 @@ static wk_box manual_seed(const wk_args *args) {
 }
 
 const wk_primitive wk_random_primitives[] = {
-    {"aten::manual_seed", manual_seed}, {"aten::normal_", normal},
-    {"aten::random_.from", integers},   {"aten::randperm", permutation},
-    {"aten::uniform_", uniform},        {0},
+    {"aten::manual_seed", manual_seed},
+    {"aten::normal_functional", normal, FUNCTIONAL},
+    {"aten::random.from", integers, FUNCTIONAL},
+    {"aten::uniform", uniform, FUNCTIONAL},
+    {"aten::normal_", normal},
+    {"aten::random_.from", integers},
+    {"aten::randperm", permutation},
+    {"aten::uniform_", uniform},
+    {0},
 };
