@@ -198,8 +198,8 @@ static bool has_zero(const int64_t *values, int64_t count) {
 }
 
 static void run_steps(job *work, int begin, int end, void *const *slots, int64_t count) {
-  const wk_step *steps = work->schedule->code.steps;
-  for (const wk_step *step = steps + begin; step < steps + end; step++) {
+  const wk_row_step *steps = work->schedule->code.steps;
+  for (const wk_row_step *step = steps + begin; step < steps + end; step++) {
     const void *x[3] = {slots[step->sources[0]], slots[step->sources[1]], slots[step->sources[2]]};
     if (step->divides_integers && has_zero(x[1], count))
       atomic_store_explicit(&work->divided_by_zero, true, memory_order_relaxed);

@@ -155,8 +155,8 @@ static void emit_step(lowering *l, value *v, bool writes_output, free_registers 
     v->slot = spare->count > 0 ? spare->slots[--spare->count] : out->slot_count++;
   free_arguments(l, v, false, spare);
 
-  wk_step *step = &out->steps[out->step_count++];
-  *step = (wk_step){v->row, (uint8_t)v->slot, .divides_integers = v->divides_integers};
+  wk_row_step *step = &out->steps[out->step_count++];
+  *step = (wk_row_step){v->row, (uint8_t)v->slot, .divides_integers = v->divides_integers};
   for (int i = 0; i < v->arity; i++) step->sources[i] = (uint8_t)l->values[v->args[i]].slot;
 }
 

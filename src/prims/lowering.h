@@ -15,11 +15,11 @@ enum {
   WK_OUTPUT_SLOT = 0
 };
 
-typedef struct wk_step {
+typedef struct wk_row_step {
   wk_row_fn *row;
   uint8_t target, sources[3];
   bool divides_integers; /* so its second source must hold no zero */
-} wk_step;
+} wk_row_step;
 
 typedef struct wk_slot_constant {
   _Alignas(double) char element[16];
@@ -33,7 +33,7 @@ typedef struct wk_lowered {
   int widest;                      /* bytes of an element */
   int cost;                        /* of one element, in additions */
   wk_slot_constant constants[WK_MAX_INSTRUCTIONS];
-  wk_step steps[WK_MAX_STEPS];
+  wk_row_step steps[WK_MAX_STEPS];
 } wk_lowered;
 
 /* `invariant` has a bit for each operand whose block never changes. Only the last step can write
