@@ -128,7 +128,7 @@ def recurrent_layers(
     for initial in hx:
         if layers < 1 or initial.dim() != 3 or initial.size(0) != layers * directions:
             raise RuntimeError(
-                f"a state of {initial.shape} does not fit {layers} layers in {directions} directions"
+                f"state {initial.shape} does not fit {layers} layers in {directions} directions"
             )
     projects = hx[0].size(2) != hx[-1].size(2)
     each = (4 if has_biases else 2) + (1 if projects else 0)

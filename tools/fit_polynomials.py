@@ -34,6 +34,19 @@ def show(name: str, coefficients: Array, error: float) -> None:
     print(f"{name} (error {error:.1e}):", ", ".join(f"{c:.8e}f" for c in coefficients))
 
 
+def show_odd_rational(name: str, x: Array, y: Array, degree: int, slope: float = 1) -> None:
+    """Fits y = x (slope + x^2 P(x^2)) / (1 + x^2 Q(x^2)), weighting by the last denominator."""
+    ratio = y / x
+    terms = powers(x * x, degree) * (x * x)[:, None]
+    basis = np.hstack([terms, -terms * ratio[:, None]])
+    denominator = np.ones_like(x)
+    for _ in range(6):
+        both, error = minimax(basis, ratio - slope, 1 / (ratio * denominator))
+        denominator = 1 + terms @ both[degree:]
+    show(f"{name}: P", both[:degree], error)
+    show(f"{name}: Q", both[degree:], error)
+
+
 def main() -> None:
     r = nodes(-math.log(2) / 2, math.log(2) / 2)
     show("exp(r) = 1 + r P(r)", *minimax(powers(r, 5) * r[:, None], np.expm1(r), np.exp(-r)))
@@ -41,25 +54,11 @@ def main() -> None:
     f = nodes(-0.5, 0.5)
     show("2^f = 1 + f P(f)", *minimax(powers(f, 5) * f[:, None], 2**f - 1, 2**-f))
 
-    t = nodes(0, 6)
-    tail = np.vectorize(math.erfc)(t / math.sqrt(2)) / 2
-    fit = minimax(powers(t, 8) * t[:, None], np.log2(tail) + 1, tail + 1e-5)
-    show("Phi(-t) = 2^(t P(t) - 1)", *fit)
-
-    x = nodes(0, 1)
-    erf = np.vectorize(math.erf)(x)
-    show("erf(x) = x P(x^2)", *minimax(powers(x * x, 7) * x[:, None], erf, 1 / erf))
-
     x = nodes(0, 9.1)
-    square, ratio = x * x, np.tanh(x) / x
-    terms = powers(square, 4) * square[:, None]
-    denominator = np.ones_like(x)
-    for _ in range(6):
-        basis = np.hstack([terms, -terms * ratio[:, None]])
-        both, error = minimax(basis, ratio - 1, 1 / (ratio * denominator))
-        denominator = 1 + terms @ both[4:]
-    show("tanh(x) = x (1 + x^2 P(x^2)) / (1 + x^2 Q(x^2)): P", both[:4], error)
-    show("Q", both[4:], error)
+    show_odd_rational("tanh", x, np.tanh(x), 4)
+
+    x = nodes(0, 3.95)
+    show_odd_rational("erf", x, np.vectorize(math.erf)(x), 5, slope=2 / math.sqrt(math.pi))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,8 @@ typedef struct wk_gemm_tile {
   const void *column_bias, *row_bias, *addend; /* each optional; the addend may be the output */
   int64_t left_stride, output_stride, addend_stride; /* from row to row */
   const wk_activation *clamp;                        /* optional, for float32 */
-  /* Any address. The tile asks the cache for `prefetch_step` bytes from here per unit of depth. */
+  /* Any address. A tile of three rows or more asks the cache for `prefetch_step` bytes from here
+   * per unit of depth. */
   uintptr_t prefetch;
   int64_t prefetch_step;
 } wk_gemm_tile;

@@ -24,11 +24,11 @@ static WK_INLINE void store_lanes(char *target, wk_vf32 lanes, int size) {
 static WK_INLINE void transpose_square(char *target, int64_t target_stride, const char *source,
                                        int64_t source_stride, int size) {
   wk_vf32 lines[WK_LANES];
-  WK_UNROLL for (int i = 0; i < WK_LANES; i++) lines[i] =
-      load_lanes(source + i * source_stride, size);
+  WK_UNROLL
+  for (int i = 0; i < WK_LANES; i++) lines[i] = load_lanes(source + i * source_stride, size);
   wk_vtranspose(lines);
-  WK_UNROLL for (int i = 0; i < WK_LANES; i++)
-      store_lanes(target + i * target_stride, lines[i], size);
+  WK_UNROLL
+  for (int i = 0; i < WK_LANES; i++) store_lanes(target + i * target_stride, lines[i], size);
 }
 
 static WK_INLINE void copy_row(char *target, const char *source, int64_t bytes) {

@@ -25,21 +25,19 @@ static WK_INLINE void NAME(finish)(const wk_gemm_tile *tile, int rows, int vecto
   if (tile->columns != vectors * LANES || tile->row_bias) {
     /* A copy, since sums whose address escaped would not stay in registers. */
     V spilled[WK_GEMM_TILE_ROWS][TILE_VECTORS];
-    EACH_SUM spilled[r][v] = sums[r][v];
+    EACH_SUM (r, v) spilled[r][v] = sums[r][v];
     NAME(finish_slowly)(tile, spilled);
     return;
   }
   const T *bias = tile->column_bias, *addend = tile->addend;
-  if (bias) {
-    EACH_SUM sums[r][v] += OP(wk_vload)(bias + v * LANES);
-  }
-  if (addend) {
-    EACH_SUM sums[r][v] += OP(wk_vload)(addend + r * tile->addend_stride + v * LANES);
-  }
-  if (tile->clamp) {
-    EACH_SUM sums[r][v] = CLAMP(sums[r][v], tile->clamp);
-  }
-  EACH_SUM OP(wk_vstore)((T *)tile->output + r * tile->output_stride + v * LANES, sums[r][v]);
+  if (bias)
+    EACH_SUM (r, v) sums[r][v] += OP(wk_vload)(bias + v * LANES);
+  if (addend)
+    EACH_SUM (r, v) sums[r][v] += OP(wk_vload)(addend + r * tile->addend_stride + v * LANES);
+  if (tile->clamp)
+    EACH_SUM (r, v) sums[r][v] = CLAMP(sums[r][v], tile->clamp);
+  EACH_SUM (r, v)
+    OP(wk_vstore)((T *)tile->output + r * tile->output_stride + v * LANES, sums[r][v]);
 }
 
 /* Adds the products of column k of the left rows with row k of the panel. */
@@ -47,37 +45,72 @@ static WK_INLINE void NAME(accumulate)(panel_kind kind, int rows, int vectors,
                                        V sums[][TILE_VECTORS], const T *const left[],
                                        const void *panel, int64_t k) {
   V right[TILE_VECTORS];
-  WK_UNROLL for (int v = 0; v < vectors; v++) right[v] =
-      LOAD_PANEL(kind, panel, (k * TILE_VECTORS + v) * LANES);
-  EACH_SUM sums[r][v] = OP(wk_vfma)(OP(wk_vsplat)(left[r][k]), right[v], sums[r][v]);
+  WK_UNROLL
+  for (int v = 0; v < vectors; v++)
+    right[v] = LOAD_PANEL(kind, panel, (k * TILE_VECTORS + v) * LANES);
+  EACH_SUM (r, v) sums[r][v] = OP(wk_vfma)(OP(wk_vsplat)(left[r][k]), right[v], sums[r][v]);
+}
+
+/* One or two rows are bound by memory, and have too few sums to hide the latency of FMA. So the
+ * depth is cut into parts that advance together: several streams come from memory faster than one
+ * does, and faster without prefetch instructions. Returns how far it got. */
+static WK_INLINE int64_t NAME(sum_in_parts)(const wk_gemm_tile *tile, panel_kind kind, int rows,
+                                            int vectors, V sums[][TILE_VECTORS],
+                                            const T *const left[]) {
+  const int parts = 4 / rows;
+  int64_t length = tile->depth / parts;
+  for (int64_t k = 0; k < length; k++) {
+    WK_UNROLL
+    for (int part = 0; part < parts; part++) {
+      int64_t index = part * length + k;
+      NAME(accumulate)(kind, rows, vectors, sums + part * rows, left, tile->panel, index);
+    }
+  }
+  WK_UNROLL
+  for (int part = 1; part < parts; part++)
+    EACH_SUM (r, v) sums[r][v] += sums[part * rows + r][v];
+  return parts * length;
+}
+
+/* The main loop of taller tiles, which leaves out the last row of an odd depth. */
+static WK_INLINE int64_t NAME(sum_in_pairs)(const wk_gemm_tile *tile, panel_kind kind, int rows,
+                                            int vectors, V sums[][TILE_VECTORS],
+                                            const T *const left[]) {
+  const int row_bytes = TILE_VECTORS * sizeof(V) / (kind == PANEL_PLAIN ? 1 : 2);
+  WK_UNROLL
+  for (int r = 0; r < rows; r++) {
+    const T *output = (const T *)tile->output + r * tile->output_stride;
+    __builtin_prefetch(output + tile->columns - 1, 1);
+    if (tile->addend)
+      __builtin_prefetch((const T *)tile->addend + r * tile->addend_stride + tile->columns - 1);
+  }
+  uintptr_t prefetch = tile->prefetch;
+  int64_t k = 0;
+  for (; k + 2 <= tile->depth; k += 2) {
+    WK_UNROLL
+    for (int i = 0; i < 2; i++, prefetch += tile->prefetch_step) {
+      WK_UNROLL
+      for (int line = 0; line < row_bytes; line += WK_CACHE_LINE)
+        __builtin_prefetch((const void *)(prefetch + line), 0, 2);
+      NAME(accumulate)(kind, rows, vectors, sums, left, tile->panel, k + i);
+    }
+  }
+  return k;
 }
 
 static WK_INLINE void NAME(multiply)(const wk_gemm_tile *tile, panel_kind kind, int rows,
                                      int vectors) {
-  /* One or two rows have too few sums to hide the latency of FMA, so successive k take turns among
-   * several sets of them. Such a tile is alone on its panel, and so it prefetches at full rate. */
-  const int sets = rows == 1 ? 4 : rows == 2 ? 2 : 1, unroll = rows == 1 ? 4 : 2;
-  const int lines =
-      (int)wk_ceil_div(TILE_VECTORS * sizeof(V) / (kind == PANEL_PLAIN ? 1 : 2), WK_CACHE_LINE);
   const T *left[WK_GEMM_TILE_ROWS];
   V sums[WK_GEMM_TILE_ROWS][TILE_VECTORS];
-  WK_UNROLL for (int r = 0; r < rows; r++) left[r] = (const T *)tile->left + r * tile->left_stride;
-  WK_UNROLL for (int set = 0; set < sets; set++) EACH_SUM sums[set * rows + r][v] = (V){0};
-
-  uintptr_t prefetch = tile->prefetch;
-  int64_t k = 0;
-  for (; k + unroll <= tile->depth; k += unroll) {
-    WK_UNROLL for (int i = 0; i < unroll; i++) {
-      WK_UNROLL for (int line = 0; line < lines; line++)
-          __builtin_prefetch((const void *)(prefetch + line * WK_CACHE_LINE), 0, 2);
-      prefetch += tile->prefetch_step;
-      NAME(accumulate)(kind, rows, vectors, sums + i % sets * rows, left, tile->panel, k + i);
-    }
-  }
-  _Pragma("GCC unroll 1") for (; k < tile->depth; k++)
-      NAME(accumulate)(kind, rows, vectors, sums, left, tile->panel, k);
-
-  WK_UNROLL for (int set = 1; set < sets; set++) EACH_SUM sums[r][v] += sums[set * rows + r][v];
+  WK_UNROLL
+  for (int r = 0; r < rows; r++) left[r] = (const T *)tile->left + r * tile->left_stride;
+  WK_UNROLL
+  for (int i = 0; i < WK_GEMM_TILE_ROWS * TILE_VECTORS; i++)
+    sums[i / TILE_VECTORS][i % TILE_VECTORS] = (V){0};
+  int64_t k = rows <= 2 ? NAME(sum_in_parts)(tile, kind, rows, vectors, sums, left)
+                        : NAME(sum_in_pairs)(tile, kind, rows, vectors, sums, left);
+  WK_NO_UNROLL
+  for (; k < tile->depth; k++) NAME(accumulate)(kind, rows, vectors, sums, left, tile->panel, k);
   NAME(finish)(tile, rows, vectors, sums);
 }
 

@@ -19,11 +19,14 @@ typedef struct queue {
 static WK_INLINE void accumulate(int gates, int rows, gate_sums sums[], const float *state,
                                  int64_t state_stride, const float *weight, int64_t gate_stride) {
   wk_vf32 states[MAX_ROWS];
-  WK_UNROLL for (int r = 0; r < rows; r++) states[r] = wk_vsplat(state[r * state_stride]);
-  WK_UNROLL for (int g = 0; g < gates; g++) {
+  WK_UNROLL
+  for (int r = 0; r < rows; r++) states[r] = wk_vsplat(state[r * state_stride]);
+  WK_UNROLL
+  for (int g = 0; g < gates; g++) {
     wk_vf32 weights = wk_vload(weight + g * gate_stride);
     if (rows > 1) weights = wk_vin_register(weights);
-    WK_UNROLL for (int r = 0; r < rows; r++) sums[r][g] = wk_vfma(states[r], weights, sums[r][g]);
+    WK_UNROLL
+    for (int r = 0; r < rows; r++) sums[r][g] = wk_vfma(states[r], weights, sums[r][g]);
   }
 }
 
@@ -35,20 +38,24 @@ static WK_INLINE void multiply_rows(int gates, int rows, gate_sums results[],
           gate_stride = (hidden + WK_LANES - 1) / WK_LANES * WK_LANES * hidden, k = 0;
   const float *state = step->state + row * hidden, *weight = step->weight + unit * hidden;
   gate_sums sums[MAX_ROWS];
-  WK_UNROLL for (int r = 0; r < rows * sets; r++) WK_UNROLL for (int g = 0; g < gates; g++)
-      sums[r][g] = wk_vzero();
+  WK_UNROLL
+  for (int r = 0; r < rows * sets; r++) WK_UNROLL
+  for (int g = 0; g < gates; g++) sums[r][g] = wk_vzero();
   for (; k + sets <= hidden; k += sets) {
-    WK_UNROLL for (int set = 0; set < sets; set++)
-        accumulate(gates, rows, sums + set, state + k + set, hidden, weight + (k + set) * WK_LANES,
-                   gate_stride);
+    WK_UNROLL
+    for (int set = 0; set < sets; set++)
+      accumulate(gates, rows, sums + set, state + k + set, hidden, weight + (k + set) * WK_LANES,
+                 gate_stride);
   }
   if (k < hidden)
     accumulate(gates, rows, sums, state + k, hidden, weight + k * WK_LANES, gate_stride);
-  WK_UNROLL for (int g = 0; g < gates; g++) {
+  WK_UNROLL
+  for (int g = 0; g < gates; g++) {
     if (sets == 2) sums[0][g] += sums[1][g];
     wk_vf32 bias =
         step->bias ? wk_vload_upto(step->bias + g * hidden + unit, hidden - unit) : wk_vzero();
-    WK_UNROLL for (int r = 0; r < rows; r++) results[r][g] = sums[r][g] + bias;
+    WK_UNROLL
+    for (int r = 0; r < rows; r++) results[r][g] = sums[r][g] + bias;
   }
 }
 
@@ -80,11 +87,11 @@ static WK_INLINE void store_state(float *state, int64_t hidden, const queue *rea
                  hidden - ready->units[i]);
 }
 
-#define EACH_ENTRY _Pragma("GCC unroll 1") for (int i = 0; i < ready->count; i++)
-
 static WK_INLINE void open_gate(const wk_recurrent_step *step, queue *ready, int gates, int gate) {
-  EACH_ENTRY ready->sums[i][gate] =
-      wk_vsigmoid(ready->sums[i][gate] + load_input(step, ready, i, gates, gate));
+  WK_NO_UNROLL
+  for (int i = 0; i < ready->count; i++)
+    ready->sums[i][gate] =
+        wk_vsigmoid(ready->sums[i][gate] + load_input(step, ready, i, gates, gate));
 }
 
 __attribute__((noinline)) static void update_lstm(const wk_recurrent_step *step, queue *ready) {
@@ -92,14 +99,16 @@ __attribute__((noinline)) static void update_lstm(const wk_recurrent_step *step,
   gate_sums *sums = ready->sums;
   open_gate(step, ready, GATES, INPUT);
   open_gate(step, ready, GATES, FORGET);
-  EACH_ENTRY {
+  WK_NO_UNROLL
+  for (int i = 0; i < ready->count; i++) {
     wk_vf32 written = sums[i][INPUT] *
                       wk_vtanh(sums[i][CANDIDATE] + load_input(step, ready, i, GATES, CANDIDATE));
     sums[i][CANDIDATE] =
         wk_vfma(sums[i][FORGET], load_state(step->memory, step->hidden, ready, i), written);
   }
   open_gate(step, ready, GATES, OUTPUT);
-  EACH_ENTRY {
+  WK_NO_UNROLL
+  for (int i = 0; i < ready->count; i++) {
     store_state(step->next_memory, step->hidden, ready, i, sums[i][CANDIDATE]);
     store_state(step->next_state, step->hidden, ready, i,
                 sums[i][OUTPUT] * wk_vtanh(sums[i][CANDIDATE]));
@@ -111,7 +120,8 @@ __attribute__((noinline)) static void update_gru(const wk_recurrent_step *step, 
   gate_sums *sums = ready->sums;
   open_gate(step, ready, GATES, RESET);
   open_gate(step, ready, GATES, UPDATE);
-  EACH_ENTRY {
+  WK_NO_UNROLL
+  for (int i = 0; i < ready->count; i++) {
     wk_vf32 candidate = wk_vtanh(
         wk_vfma(sums[i][RESET], sums[i][CANDIDATE], load_input(step, ready, i, GATES, CANDIDATE)));
     wk_vf32 change = load_state(step->state, step->hidden, ready, i) - candidate;
@@ -126,7 +136,8 @@ static WK_INLINE void update(wk_cell cell, const wk_recurrent_step *step, queue 
   } else if (cell == WK_CELL_GRU) {
     update_gru(step, ready);
   } else {
-    EACH_ENTRY {
+    WK_NO_UNROLL
+    for (int i = 0; i < ready->count; i++) {
       wk_vf32 sum = ready->sums[i][0] + load_input(step, ready, i, 1, 0);
       store_state(step->next_state, step->hidden, ready, i,
                   cell == WK_CELL_TANH ? wk_vtanh(sum) : wk_vmax(wk_vzero(), sum));

@@ -12,7 +12,9 @@ enum {
   STREAM_PREFETCH_BYTES = 2 << 10,
   /* Panels from a row-major operand are packed together, so that this much of a row is read. */
   PACK_SWEEP_BYTES = 256,
+  /* A task that packs a weight takes at least this many bytes, and this many sweeps. */
   PACK_TASK_BYTES = 128 << 10,
+  PACK_TASK_SWEEPS = 8,
   /* Multiplications that outweigh a hand-off. Fewer rows than this are bound by loads instead. */
   GRAIN_PRODUCTS = 200000,
   LOAD_BOUND_ROWS = 4,
@@ -238,7 +240,7 @@ void wk_gemm_pack(const wk_gemm_routines *routines, const wk_matrix *right, void
                   wk_pool *pool) {
   if (right->rows == 0) return;
   int64_t panels = wk_max(PACK_TASK_BYTES / (right->rows * panel_row_bytes(routines)),
-                          2 * panels_per_sweep(routines, right->column_stride));
+                          PACK_TASK_SWEEPS * panels_per_sweep(routines, right->column_stride));
   pack_job job = {routines, right, packed, panels * routines->panel_width};
   wk_parallel(pool, wk_ceil_div(right->columns, job.task_columns), pack_task, &job);
 }

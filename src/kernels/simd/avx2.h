@@ -79,7 +79,8 @@ static WK_INLINE float wk_vhighest(wk_vf32 v) {
 static WK_INLINE void wk_vtranspose(wk_vf32 rows[WK_LANES]) {
   /* Transposes the four 4x4 blocks, then exchanges the two that are off the diagonal. */
   wk_vf32 blocks[WK_LANES];
-  WK_UNROLL for (int i = 0; i < WK_LANES; i += 4) {
+  WK_UNROLL
+  for (int i = 0; i < WK_LANES; i += 4) {
     wk_vf32 low01 = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
     wk_vf32 high01 = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
     wk_vf32 low23 = _mm256_unpacklo_ps(rows[i + 2], rows[i + 3]);
@@ -89,7 +90,8 @@ static WK_INLINE void wk_vtranspose(wk_vf32 rows[WK_LANES]) {
     blocks[i + 2] = _mm256_shuffle_ps(high01, high23, 0x44);
     blocks[i + 3] = _mm256_shuffle_ps(high01, high23, 0xee);
   }
-  WK_UNROLL for (int i = 0; i < 4; i++) {
+  WK_UNROLL
+  for (int i = 0; i < 4; i++) {
     rows[i] = _mm256_permute2f128_ps(blocks[i], blocks[i + 4], 0x20);
     rows[i + 4] = _mm256_permute2f128_ps(blocks[i], blocks[i + 4], 0x31);
   }

@@ -61,12 +61,15 @@ static WK_INLINE float wk_vhighest(wk_vf32 v) { return _mm512_reduce_max_ps(v); 
 static WK_INLINE void wk_vtranspose(wk_vf32 rows[WK_LANES]) {
   /* Interleaving row i with row i + 8, four times over, is a transposition. */
   const wk_vi32 low = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23}, high = low + 8;
-  WK_UNROLL for (int round = 0; round < 4; round++) {
+  WK_UNROLL
+  for (int round = 0; round < 4; round++) {
     wk_vf32 mixed[WK_LANES];
-    WK_UNROLL for (int i = 0; i < 8; i++) {
+    WK_UNROLL
+    for (int i = 0; i < 8; i++) {
       mixed[2 * i] = _mm512_permutex2var_ps(rows[i], (__m512i)low, rows[i + 8]);
       mixed[2 * i + 1] = _mm512_permutex2var_ps(rows[i], (__m512i)high, rows[i + 8]);
     }
-    WK_UNROLL for (int i = 0; i < WK_LANES; i++) rows[i] = mixed[i];
+    WK_UNROLL
+    for (int i = 0; i < WK_LANES; i++) rows[i] = mixed[i];
   }
 }

@@ -20,7 +20,9 @@ static WK_INLINE wk_vf32 wk_vload_n(const float *p, int64_t n) {
   return (wk_vf32){n > 0 ? p[0] : 0, n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, n > 3 ? p[3] : 0};
 }
 static WK_INLINE void wk_vstore_n(float *p, wk_vf32 v, int64_t n) {
-  WK_UNROLL for (int i = 0; i < 4; i++) if (i < n) p[i] = v[i];
+  WK_UNROLL
+  for (int i = 0; i < 4; i++)
+    if (i < n) p[i] = v[i];
 }
 
 static WK_INLINE wk_vf32 wk_vload_bf16(const uint16_t *p) {
@@ -37,7 +39,8 @@ static WK_INLINE float wk_vhighest(wk_vf32 v) {
 
 static WK_INLINE void wk_vtranspose(wk_vf32 rows[WK_LANES]) {
   /* Interleaving row i with row i + 2, twice over, is a transposition. */
-  WK_UNROLL for (int round = 0; round < 2; round++) {
+  WK_UNROLL
+  for (int round = 0; round < 2; round++) {
     wk_vf32 a = rows[0], b = rows[1], c = rows[2], d = rows[3];
     rows[0] = (wk_vf32){a[0], c[0], a[1], c[1]};
     rows[1] = (wk_vf32){a[2], c[2], a[3], c[3]};

@@ -9,7 +9,8 @@
 /* Coefficients come highest degree first. */
 static WK_INLINE wk_vf32 wk_vpolynomial(wk_vf32 x, const float *coefficients, int count) {
   wk_vf32 sum = wk_vsplat(coefficients[0]);
-  WK_UNROLL for (int i = 1; i < count; i++) sum = wk_vfma(sum, x, wk_vsplat(coefficients[i]));
+  WK_UNROLL
+  for (int i = 1; i < count; i++) sum = wk_vfma(sum, x, wk_vsplat(coefficients[i]));
   return sum;
 }
 #define WK_VPOLYNOMIAL(x, ...)                                                                     \
@@ -48,9 +49,9 @@ static WK_INLINE wk_vf32 wk_vexp_quick(wk_vf32 x) {
   return factor * wk_vpower_of_two(rounded);
 }
 
-/* 2^x for x <= 128; zero below -126.5, and infinite above 127.5. */
-static WK_INLINE wk_vf32 wk_vexp2_bounded(wk_vf32 x) {
-  x = wk_vmax(wk_vsplat(-127.0f), x);
+/* 2^x: zero below -126.5, and infinite above 127.5. */
+static WK_INLINE wk_vf32 wk_vexp2_quick(wk_vf32 x) {
+  x = wk_vclamp(x, wk_vsplat(-127.0f), wk_vsplat(128.0f));
   wk_vf32 rounded = x + WK_ROUNDER, fraction = x - (rounded - WK_ROUNDER);
   return wk_vpower_of_two(rounded) * WK_VPOLYNOMIAL(fraction, 1.32647269e-3f, 9.67151266e-3f,
                                                     5.55073374e-2f, 2.40222421e-1f, 6.93146978e-1f,
@@ -71,28 +72,24 @@ static WK_INLINE wk_vf32 wk_vtanh(wk_vf32 x) {
   return wk_vclamp(x * p / q, wk_vsplat(-1.0f), wk_vsplat(1.0f));
 }
 
-/* The chance that a standard normal variable exceeds t >= 0. The polynomial falls for ever. */
-static WK_INLINE wk_vf32 wk_vnormal_tail(wk_vf32 t) {
-  return wk_vexp2_bounded(WK_VPOLYNOMIAL(t, -1.42833581e-6f, 2.35582195e-5f, -1.17193815e-4f,
-                                         -2.86077872e-4f, 7.23267375e-3f, -5.25940982e-2f,
-                                         -4.59182664e-1f, -1.15110734f, -1.0f));
-}
-
 static WK_INLINE wk_vf32 wk_verf(wk_vf32 x) {
-  wk_vf32 magnitude = wk_vabs(x), one = wk_vsplat(1.0f);
-  wk_vf32 near = x * WK_VPOLYNOMIAL(x * x, 7.85390762e-5f, -8.01020879e-4f, 5.18832960e-3f,
-                                    -2.68538131e-2f, 1.12835852e-1f, -3.76126258e-1f, 1.12837917f);
-  wk_vf32 far = wk_vfnma(wk_vsplat(2.0f), wk_vnormal_tail(magnitude * 1.41421356f), one);
-  return wk_vselect(wk_vlt(one, magnitude), wk_vcopysign(far, x), near);
+  /* As for tanh, the quotient passes 1 before the clamp. */
+  x = wk_vclamp(x, wk_vsplat(-4.5f), wk_vsplat(4.5f));
+  wk_vf32 square = x * x;
+  wk_vf32 p = WK_VPOLYNOMIAL(square, 2.02946890e-6f, 2.84072584e-4f, 3.78384309e-3f, 5.28012458e-2f,
+                             1.90992329e-1f, 1.12837917f);
+  wk_vf32 q = WK_VPOLYNOMIAL(square, 3.78361597e-5f, 1.16467760e-3f, 1.50068596e-2f, 1.14328425e-1f,
+                             5.02595444e-1f, 1.0f);
+  return wk_vclamp(x * p / q, wk_vsplat(-1.0f), wk_vsplat(1.0f));
 }
 
 static WK_INLINE wk_vf32 wk_vgelu(wk_vf32 x) {
-  wk_vf32 tail = wk_vnormal_tail(wk_vabs(x));
-  return x * wk_vselect(wk_vlt(x, wk_vzero()), tail, 1.0f - tail);
+  wk_vf32 half = x * 0.5f;
+  return wk_vfma(half, wk_verf(x * 0.707106781f), half);
 }
 
 /* (1 + tanh u) / 2 is the sigmoid of 2u; the coefficients give -2u / ln 2. */
 static WK_INLINE wk_vf32 wk_vgelu_tanh(wk_vf32 x) {
   wk_vf32 exponent = x * WK_VPOLYNOMIAL(x * x, -1.02943240e-1f, -2.30220820f);
-  return x / (1.0f + wk_vexp2_bounded(wk_vmin(wk_vsplat(128.0f), exponent)));
+  return x / (1.0f + wk_vexp2_quick(exponent));
 }

@@ -42,6 +42,8 @@ typedef wk_vf64 wk_unaligned_vf64 __attribute__((aligned(8)));
 
 /* Before a loop with a small constant count, so that the arrays that it indexes are registers. */
 #define WK_UNROLL _Pragma("GCC unroll 32")
+/* Before a short loop that the compiler would copy out, to no gain. */
+#define WK_NO_UNROLL _Pragma("GCC unroll 1")
 
 #if defined(WK_BUILD_AVX512)
 #include "kernels/simd/avx512.h"
@@ -138,6 +140,7 @@ static WK_INLINE void wk_vstore_upto_f64(double *p, wk_vf64 v, int64_t n) {
 }
 static WK_INLINE double wk_vsum_f64(wk_vf64 v) {
   double sum = v[0];
-  WK_UNROLL for (int i = 1; i < WK_LANES_F64; i++) sum += v[i];
+  WK_UNROLL
+  for (int i = 1; i < WK_LANES_F64; i++) sum += v[i];
   return sum;
 }
