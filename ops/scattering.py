@@ -4,6 +4,8 @@ Here the in-place operator is the basic one, and the functional one applies it t
 update of a large tensor, such as a KV cache, touches only what it changes.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -233,3 +235,49 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor) -> Tensor:
 @register_decomposition(aten.index_fill.int_Scalar)
 def index_fill_scalar(input: Tensor, dim: int, index: Tensor, value: Number) -> Tensor:
     return aten.index_fill.int_Tensor(input, dim, index, input.new_full([], value))
+
+
+def segment_bounds(lengths: Tensor | None, offsets: Tensor | None) -> Tensor:
+    if offsets is not None:
+        return offsets
+    if lengths is None:
+        raise RuntimeError("expected either lengths or offsets")
+    return aten.constant_pad_nd(lengths.cumsum(-1), [1, 0], 0)
+
+
+@register_decomposition(aten.segment_reduce.default)
+def segment_reduce(
+    data: Tensor,
+    reduce: str,
+    lengths: Tensor | None,
+    indices: Tensor | None,
+    offsets: Tensor | None,
+    axis: int,
+    unsafe: bool,
+    initial: Number | None,
+) -> Tensor:
+    dim = wrap_dim(axis, data.dim())
+    bounds = segment_bounds(lengths, offsets)
+    if bounds.dim() != dim + 1 or indices is not None or not data.is_floating_point():
+        raise RuntimeError("expected floating-point data, segments along its axis, and no indices")
+    size, count, trailing = data.size(dim), bounds.size(-1) - 1, [1] * (data.dim() - dim - 1)
+    spans = bounds[..., 1:] - bounds[..., :-1]
+    if lengths is not None and not unsafe:
+        valid = (spans >= 0).all() & (bounds[..., -1] == size).all()
+        aten._assert_async.msg(valid, "the lengths must not be negative, and must cover the axis")
+    # Segment i is number i + 1, between two that take what lies before and after them all.
+    places = torch.arange(size).expand(data.size()[: dim + 1])
+    owners = torch.searchsorted(bounds, places, right=True).view(places.size() + trailing)
+    combiner, start = "sum" if reduce == "mean" else reduce, 1.0 if reduce == "prod" else 0.0
+    if reduce == "max" or reduce == "amax":
+        combiner, start = "amax", -math.inf
+    elif reduce == "min" or reduce == "amin":
+        combiner, start = "amin", math.inf
+    sizes = with_size(data.size(), dim, count + 2)
+    totals = data.new_full(sizes, start if initial is None else float(initial))
+    totals = totals.scatter_reduce(dim, owners.expand(data.size()), data, combiner)
+    result = totals.narrow(dim, 1, count)
+    if reduce != "mean":
+        return result.contiguous()
+    divisors = spans if initial is None else spans.clamp(min=1)
+    return result / divisors.view(spans.size() + trailing)
