@@ -62,7 +62,8 @@ static WK_INLINE void NAME(pass)(POINT *restrict y, const POINT *restrict x, int
   for (int64_t group = 0; group < gap; group += done) {
     for (int64_t i = 0; i < done; i++) {
       POINT a[MAX_RADIX], *to = y + group * radix + i;
-      UNROLL for (int j = 0; j < radix; j++) a[j] = x[group + i + j * gap];
+      a[0] = x[group + i];
+      UNROLL for (int j = 1; j < radix; j++) a[j] = x[group + i + j * gap];
       NAME(butterfly)(a, radix, roots, gap * step);
       to[0] = a[0];
       UNROLL for (int k = 1; k < radix; k++) {
