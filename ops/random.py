@@ -338,11 +338,6 @@ def bernoulli_constant(input: Tensor, p: float, generator: Generator | None) -> 
     return (unit_doubles(input) < p).to(input.dtype)
 
 
-@register_decomposition(aten.bernoulli_.float)
-def bernoulli_in_place(input: Tensor, p: float, generator: Generator | None) -> Tensor:
-    return input.copy_(aten.bernoulli.p(input, p))
-
-
 def check_positive(name: str, value: float) -> None:
     if not value > 0:
         raise RuntimeError(f"{name} must be above 0, not {value}")

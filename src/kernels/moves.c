@@ -4,16 +4,22 @@
 #include "kernels/rows.h"
 #include "kernels/simd/simd.h"
 
-/* `size` is a constant wherever these are inlined, so each memcpy is one move. */
-static WK_INLINE void repeat_along_rows(size_t size, wk_tile t, char *target, const char *source) {
+/* `size` is a constant wherever these are inlined, so each memcpy is one move. Loops work from a
+ * copy of the tile, which the compiler would otherwise read again after every store. */
+static WK_INLINE void repeat_along_rows(size_t size, const wk_tile *tile, char *target,
+                                        const char *source) {
+  const wk_tile t = *tile;
   for (int64_t row = 0; row < t.rows; row++, target += t.to[1], source += t.from[1]) {
     char element[16];
     memcpy(element, source, size);
+#pragma GCC unroll 4
     for (int64_t i = 0; i < t.width; i++) memcpy(target + (size_t)i * size, element, size);
   }
 }
 
-static WK_INLINE void copy_one_by_one(size_t size, wk_tile t, char *target, const char *source) {
+static WK_INLINE void copy_one_by_one(size_t size, const wk_tile *tile, char *target,
+                                      const char *source) {
+  const wk_tile t = *tile;
   for (int64_t row = 0; row < t.rows; row++, target += t.to[1], source += t.from[1]) {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < t.width; i++)
@@ -21,19 +27,16 @@ static WK_INLINE void copy_one_by_one(size_t size, wk_tile t, char *target, cons
   }
 }
 
-static WK_INLINE void copy_elements_of(size_t size, wk_tile t, char *target, const char *source) {
-  if (t.from[0] == 0 && t.to[0] == (int64_t)size)
+static WK_INLINE void copy_elements_of(size_t size, const wk_tile *t, char *target,
+                                       const char *source) {
+  if (t->from[0] == 0 && t->to[0] == (int64_t)size)
     repeat_along_rows(size, t, target, source);
   else
     copy_one_by_one(size, t, target, source);
 }
 
-static void copy_elements(wk_tile t, char *target, const char *source) {
-  const int64_t short_row = 8;
-  if (t.width == 0) return;
-  if (t.width < short_row && t.rows > t.width)
-    t = (wk_tile){t.size, t.rows, t.width, {t.to[1], t.to[0]}, {t.from[1], t.from[0]}};
-  switch (t.size) {
+static void copy_row_by_row(const wk_tile *t, char *target, const char *source) {
+  switch (t->size) {
     case 1: copy_elements_of(1, t, target, source); break;
     case 2: copy_elements_of(2, t, target, source); break;
     case 4: copy_elements_of(4, t, target, source); break;
@@ -42,17 +45,30 @@ static void copy_elements(wk_tile t, char *target, const char *source) {
   }
 }
 
+static void copy_elements(const wk_tile *t, char *target, const char *source) {
+  const int64_t short_row = 8;
+  if (t->width >= short_row || t->rows <= t->width) {
+    copy_row_by_row(t, target, source);
+    return;
+  }
+  wk_tile turned = {t->size, t->rows, t->width, {t->to[1], t->to[0]}, {t->from[1], t->from[0]}};
+  copy_row_by_row(&turned, target, source);
+}
+
 /* Four-byte elements that are adjacent along rows in the target, and across rows in the source. */
-static void copy_transposed(wk_tile t, char *target, const char *source) {
+static void copy_transposed(const wk_tile *tile, char *target, const char *source) {
+  const wk_tile t = *tile;
   int64_t width = t.width - t.width % WK_LANES, rows = t.rows - t.rows % WK_LANES;
   for (int64_t i = 0; i < width; i += WK_LANES) {
     for (int64_t row = 0; row < rows; row += WK_LANES) {
       wk_vf32 square[WK_LANES];
-      WK_UNROLL for (int k = 0; k < WK_LANES; k++) {
+      WK_UNROLL
+      for (int k = 0; k < WK_LANES; k++) {
         memcpy(&square[k], source + (i + k) * t.from[0] + row * t.size, sizeof *square);
       }
       wk_vtranspose(square);
-      WK_UNROLL for (int k = 0; k < WK_LANES; k++) {
+      WK_UNROLL
+      for (int k = 0; k < WK_LANES; k++) {
         memcpy(target + (row + k) * t.to[1] + i * t.size, &square[k], sizeof *square);
       }
     }
@@ -61,12 +77,13 @@ static void copy_transposed(wk_tile t, char *target, const char *source) {
   right.width -= width;
   bottom.width = width;
   bottom.rows -= rows;
-  copy_elements(right, target + width * t.size, source + width * t.from[0]);
-  copy_elements(bottom, target + rows * t.to[1], source + rows * t.size);
+  copy_elements(&right, target + width * t.size, source + width * t.from[0]);
+  copy_elements(&bottom, target + rows * t.to[1], source + rows * t.size);
 }
 
 /* For rows of at least one vector. The last vector may overlap the one before it. */
-static void copy_short_rows(wk_tile t, char *target, const char *source) {
+static void copy_short_rows(const wk_tile *tile, char *target, const char *source) {
+  const wk_tile t = *tile;
   const int64_t step = sizeof(wk_vf32), last = t.width * t.size - step;
   for (int64_t row = 0; row < t.rows; row++, target += t.to[1], source += t.from[1]) {
     for (int64_t at = 0; at < last; at += step) {
@@ -78,19 +95,18 @@ static void copy_short_rows(wk_tile t, char *target, const char *source) {
   }
 }
 
-static void copy_tile(const wk_tile *tile, void *target, const void *source) {
+static void copy_tile(const wk_tile *t, void *target, const void *source) {
   const int64_t worth_a_call = 512;
-  wk_tile t = *tile;
-  int64_t row_bytes = t.width * t.size;
-  bool contiguous = t.to[0] == t.size && t.from[0] == t.size;
+  int64_t row_bytes = t->width * t->size;
+  bool contiguous = t->to[0] == t->size && t->from[0] == t->size;
   if (contiguous && row_bytes >= worth_a_call) {
-    for (int64_t row = 0; row < t.rows; row++)
-      memcpy((char *)target + row * t.to[1], (const char *)source + row * t.from[1],
+    for (int64_t row = 0; row < t->rows; row++)
+      memcpy((char *)target + row * t->to[1], (const char *)source + row * t->from[1],
              (size_t)row_bytes);
   } else if (contiguous && row_bytes >= (int64_t)sizeof(wk_vf32)) {
     copy_short_rows(t, target, source);
-  } else if (t.size == sizeof(float) && t.to[0] == t.size && t.from[1] == t.size &&
-             t.from[0] != 0) {
+  } else if (t->size == sizeof(float) && t->to[0] == t->size && t->from[1] == t->size &&
+             t->from[0] != 0) {
     copy_transposed(t, target, source);
   } else {
     copy_elements(t, target, source);

@@ -11,6 +11,7 @@
 
 enum {
   BLOCK = 512,          /* elements: a dozen float32 registers leave room in L1 */
+  SHORT_PROGRAM = 6,    /* instructions: so few registers that they may be twice as long */
   COPY_BLOCK = 8192,    /* a copy needs no register */
   TRANSPOSED_ROWS = 16, /* a cache line of float32 */
   LONG_ROW = 128,       /* worth a block of its own, if that saves gathering it */
@@ -91,8 +92,9 @@ static bool has_broken_rows(const schedule *s) {
   return false;
 }
 
-static void choose_block(schedule *s, bool transposed) {
-  int64_t room = !s->is_copy ? BLOCK : transposed ? 2 * BLOCK : COPY_BLOCK;
+static void choose_block(schedule *s, size_t instructions, bool transposed) {
+  int64_t room = instructions <= SHORT_PROGRAM ? 2 * BLOCK : BLOCK;
+  if (s->is_copy && !transposed) room = COPY_BLOCK;
   int64_t least_rows = transposed ? wk_min(s->extent[1], TRANSPOSED_ROWS) : 1;
   s->width = wk_min(s->extent[0], room / least_rows);
   s->rows = wk_min(s->extent[1], room / s->width);
@@ -131,7 +133,7 @@ static void cut_into_blocks(schedule *s, const wk_call *call) {
   for (int i = 0; i < call->count; i++)
     s->layouts[i] = (operand_layout){wk_dtype_size(call->geo[i].dtype),
                                      {walk->strides[0][i], walk->strides[1][i]}};
-  choose_block(s, transposed != 0);
+  choose_block(s, call->params_size / sizeof(wk_instruction), transposed != 0);
   classify_operands(s);
   step_by_blocks(walk, 0, s->width);
   step_by_blocks(walk, 1, s->rows);

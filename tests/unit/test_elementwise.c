@@ -14,8 +14,8 @@ static const wk_dtype real_dtypes[] = {WK_BOOL,  WK_UINT8,   WK_INT8,     WK_INT
                                        WK_INT64, WK_FLOAT16, WK_BFLOAT16, WK_FLOAT32, WK_FLOAT64};
 
 /* Around a vector, a transposed tile, a long row and a block. */
-static const int64_t edges[] = {1,  2,  3,  7,   8,   9,   15,  16,  17,
-                                33, 64, 65, 127, 128, 511, 512, 513, 1100};
+static const int64_t edges[] = {1,  2,  3,   7,   8,   9,   15,  16,   17,  33,
+                                64, 65, 127, 128, 511, 512, 513, 1100, 2100};
 
 static void pick_sizes(int64_t sizes[3]) {
   do {
