@@ -61,11 +61,37 @@ static WK_INLINE double complex complex_product(double complex a, double complex
 #define PRODUCT complex_product
 #include "kernels/gemm_plain.inc"
 
+static WK_INLINE void multiply_gathered(const wk_gemm_tile *tile, const wk_gemm_gather *gather,
+                                        int rows, int vectors) {
+  enum { WIDTH = TILE_VECTORS * WK_LANES, LINE_FLOATS = WK_CACHE_LINE / sizeof(float) };
+  wk_vf32 sums[WK_GEMM_TILE_ROWS][TILE_VECTORS] = {0};
+  const float *panel = tile->panel;
+  const float *const *list = gather->rows, *const *end = list + gather->runs * gather->run_stride;
+  uintptr_t prefetch = tile->prefetch;
+  for (; list != end; list += gather->run_stride, panel += tile->depth * WIDTH) {
+    const float *left[WK_GEMM_TILE_ROWS];
+    WK_UNROLL
+    for (int r = 0; r < rows; r++) left[r] = list[r] + gather->offset;
+    _Pragma("GCC unroll 1") for (int64_t k = 0; k < tile->depth; k++) {
+      WK_UNROLL
+      for (int i = 0; i < WIDTH; i += LINE_FLOATS)
+        __builtin_prefetch((const void *)(prefetch + i * sizeof(float)), 0, 2);
+      prefetch += tile->prefetch_step;
+      accumulate_f32(PANEL_PLAIN, rows, vectors, sums, left, panel, k);
+    }
+  }
+  finish_f32(tile, rows, vectors, sums);
+}
+
 #define EACH_HEIGHT(X, ...)                                                                        \
   X(1, __VA_ARGS__)                                                                                \
   X(2, __VA_ARGS__) X(3, __VA_ARGS__) X(4, __VA_ARGS__) X(5, __VA_ARGS__) X(6, __VA_ARGS__)
 #define DEFINE_TILE(rows, name, multiply, kind, vectors)                                           \
   static void name##_##rows(const wk_gemm_tile *tile) { multiply(tile, kind, rows, vectors); }
+#define DEFINE_GATHER_TILE(rows, name, vectors)                                                    \
+  static void name##_##rows(const wk_gemm_tile *tile, const wk_gemm_gather *gather) {              \
+    multiply_gathered(tile, gather, rows, vectors);                                                \
+  }
 #define LIST_TILE(rows, name) name##_##rows,
 #define LIST_PLAIN_TILE(rows, name) name,
 #define TILES(name)                                                                                \
@@ -78,6 +104,8 @@ EACH_HEIGHT(DEFINE_TILE, gemm_f32_half, multiply_f32, PANEL_PLAIN, TILE_VECTORS 
 EACH_HEIGHT(DEFINE_TILE, gemm_f16, multiply_f32, PANEL_F16, TILE_VECTORS)
 EACH_HEIGHT(DEFINE_TILE, gemm_bf16, multiply_f32, PANEL_BF16, TILE_VECTORS)
 EACH_HEIGHT(DEFINE_TILE, gemm_f64, multiply_f64, PANEL_PLAIN, TILE_VECTORS)
+EACH_HEIGHT(DEFINE_GATHER_TILE, gather_f32, TILE_VECTORS)
+EACH_HEIGHT(DEFINE_GATHER_TILE, gather_f32_half, TILE_VECTORS / 2)
 
 enum { WIDTH_F32 = TILE_VECTORS * WK_LANES, WIDTH_F64 = TILE_VECTORS * WK_LANES_F64 };
 
@@ -88,5 +116,7 @@ const wk_gemm_table WK_ISA(wk_gemm) = {
     .f64 = {WIDTH_F64, 8, 8, TILES(gemm_f64), TILES(gemm_f64), pack_8, pack_8},
     .i64 = {PLAIN_WIDTH, 8, 8, PLAIN_TILES(gemm_i64), PLAIN_TILES(gemm_i64), pack_8, pack_8},
     .c128 = {PLAIN_WIDTH, 16, 16, PLAIN_TILES(gemm_c128), PLAIN_TILES(gemm_c128), pack_16, pack_16},
+    .gather_tile = TILES(gather_f32),
+    .half_gather_tile = TILES(gather_f32_half),
     .activate = wk_activate_rows,
 };

@@ -27,6 +27,15 @@ typedef struct wk_gemm_tile {
 
 typedef void wk_gemm_tile_fn(const wk_gemm_tile *tile);
 
+/* A float32 left operand that takes the place of a tile's own. Each of its rows is `runs` runs of
+ * the tile's depth: run s of row r starts at rows[s * run_stride + r] + offset. */
+typedef struct wk_gemm_gather {
+  const float *const *rows;
+  int64_t runs, run_stride, offset;
+} wk_gemm_gather;
+
+typedef void wk_gemm_gather_fn(const wk_gemm_tile *tile, const wk_gemm_gather *gather);
+
 /* A matrix with any strides. */
 typedef struct wk_matrix {
   const void *data;
@@ -49,6 +58,8 @@ typedef struct wk_gemm_routines {
 typedef struct wk_gemm_table {
   /* For f16 and bf16 only the right operand is narrow; all else is float32. */
   wk_gemm_routines f32, f16, bf16, f64, i64, c128;
+  /* As f32's tiles, but all heights sum in the same order. */
+  wk_gemm_gather_fn *gather_tile[WK_GEMM_TILE_ROWS], *half_gather_tile[WK_GEMM_TILE_ROWS];
   void (*activate)(const wk_activation *activation, float *data, int64_t stride, int64_t rows,
                    int64_t columns);
 } wk_gemm_table;

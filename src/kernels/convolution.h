@@ -1,0 +1,45 @@
+/* One float32 convolution of channels-last images, as plain data.
+ *
+ * The weight is packed in GEMM's panels (gemm.h), whose rows run over [taps, inputs]. Each group
+ * starts a new panel. A depthwise weight is packed as one group with one input. */
+#pragma once
+
+#include "kernels/activation.h"
+#include "kernels/window.h"
+
+typedef struct wk_convolution {
+  wk_image in, out;
+  int64_t out_stride, residual_stride; /* in these two, pixel n starts at n times the stride */
+  wk_window window;
+  int64_t groups, panel_width;
+  wk_activation activation;
+} wk_convolution;
+
+typedef struct wk_convolution_data {
+  float *output;
+  const float *input, *weight;
+  const float *bias, *residual; /* optional */
+} wk_convolution_data;
+
+/* The input row under one row of the window for `pixel`, or NULL if that is padding. */
+static inline const float *wk_convolution_row(const wk_convolution *conv, const float *input,
+                                              const wk_pixel *pixel, int64_t tap_z, int64_t tap_y) {
+  wk_pixel first = {.image = pixel->image};
+  first.at[WK_DEPTH] = wk_window_place(&conv->window, WK_DEPTH, pixel->at[WK_DEPTH], tap_z);
+  first.at[WK_HEIGHT] = wk_window_place(&conv->window, WK_HEIGHT, pixel->at[WK_HEIGHT], tap_y);
+  bool inside = wk_image_holds(&conv->in, WK_DEPTH, first.at[WK_DEPTH]) &&
+                wk_image_holds(&conv->in, WK_HEIGHT, first.at[WK_HEIGHT]);
+  return inside ? input + wk_pixel_offset(&first, &conv->in) : NULL;
+}
+
+/* The addresses of `count` pixels of a row, from `place` on and `step` apart. Padding is read from
+ * `zeros`, so the loops that use such a list have no edges to treat apart. */
+static inline void wk_convolution_locate(const float **list, int64_t count, const wk_image *image,
+                                         const float *row, int64_t place, int64_t step,
+                                         const float *zeros) {
+  int64_t i = 0, end = row ? count : 0, stride = image->stride[WK_WIDTH];
+  while (end > 0 && place + (end - 1) * step >= image->size[WK_WIDTH]) end--;
+  for (; i < end && place + i * step < 0; i++) list[i] = zeros;
+  for (; i < end; i++) list[i] = row + (place + i * step) * stride;
+  for (; i < count; i++) list[i] = zeros;
+}
