@@ -12,8 +12,8 @@ wk_script *wk_script_parse(const char *file, const char *text, size_t length);
 int wk_script_function_count(const wk_script *script);
 const char *wk_script_function_name(const wk_script *script, int index);
 
-/* A function's optimised and sealed graph, whose inputs are the parameters. `signature` is optional,
- * and receives their names, types and defaults. */
+/* A function's optimised and sealed graph, whose inputs are the parameters. `signature` is
+ * optional, and receives their names, types and defaults. */
 wk_graph *wk_script_compile(wk_script *script, const char *function, wk_schema **signature);
 
 /* The decompositions under ops/, for wk_built_ins. */

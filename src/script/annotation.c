@@ -1,0 +1,106 @@
+/* The types that annotations spell. */
+#include "base/error.h"
+#include "script/compiler.h"
+
+enum { MAX_DEPTH = 32 };
+
+static const wk_type *read_type(const wk_script *script, const wk_syntax *node, int depth);
+
+static const wk_type *refuse(const wk_syntax *node, const char *why) {
+  wk_script_fail(node->source, "%s", why);
+  return NULL;
+}
+
+static bool is_either(const char *path, const char *a, const char *b) {
+  return wk_same_text(path, a) || wk_same_text(path, b);
+}
+
+static const wk_type *named_type(const char *path, const wk_syntax *node) {
+  static const struct {
+    const char *path;
+    wk_type_kind kind;
+  } names[] = {{"Tensor", WK_TYPE_TENSOR},
+               {"torch.Tensor", WK_TYPE_TENSOR},
+               {"int", WK_TYPE_INT},
+               {"float", WK_TYPE_FLOAT},
+               {"bool", WK_TYPE_BOOL},
+               {"complex", WK_TYPE_COMPLEX},
+               {"Number", WK_TYPE_NUMBER},
+               {"str", WK_TYPE_STRING},
+               {"Any", WK_TYPE_ANY},
+               {"torch.SymInt", WK_TYPE_INT},
+               {"torch.dtype", WK_TYPE_INT},
+               {"torch.layout", WK_TYPE_INT},
+               {"torch.device", WK_TYPE_STRING},
+               {"torch.memory_format", WK_TYPE_INT}};
+  for (int i = 0; i < WK_COUNT(names); i++)
+    if (wk_same_text(path, names[i].path)) return wk_type_simple(names[i].kind);
+  if (wk_same_text(path, "torch.Size")) return wk_type_list(wk_type_simple(WK_TYPE_INT));
+  if (is_either(path, "Generator", "torch.Generator"))
+    return wk_type_named(WK_TYPE_CLASS, "Generator", strlen("Generator"));
+  wk_script_fail(node->source, "'%s' is not a type that scripts have", path);
+  return NULL;
+}
+
+static const wk_type *union_type(const wk_type *a, const wk_type *b, const wk_syntax *node) {
+  if (!a || !b) return NULL;
+  const wk_type *joined = wk_type_join(a, b);
+  if (!joined)
+    wk_script_fail(node->source, "a union of %s and %s is not supported: only None and numbers mix",
+                   a->text, b->text);
+  return joined;
+}
+
+static const wk_type *apply_generic(const char *path, const wk_type **members, int count,
+                                    const wk_syntax *node) {
+  if (count == 1 && (is_either(path, "list", "List") || wk_same_text(path, "Sequence")))
+    return wk_type_list(members[0]);
+  if (count == 1 && wk_same_text(path, "Optional")) return wk_type_optional(members[0]);
+  if (count == 1 && wk_same_text(path, "Final")) return members[0];
+  if (count == 2 && is_either(path, "dict", "Dict")) return wk_type_dict(members[0], members[1]);
+  if (is_either(path, "tuple", "Tuple")) return wk_type_tuple(members, count);
+  if (count > 0 && wk_same_text(path, "Union")) {
+    for (int i = 1; i < count; i++) members[0] = union_type(members[0], members[i], node);
+    return members[0];
+  }
+  wk_script_fail(node->source, "'%s' with %d argument(s) is not a type", path, count);
+  return NULL;
+}
+
+static const wk_type *generic_type(const wk_script *script, const wk_syntax *node, int depth) {
+  wk_reference generic;
+  if (!wk_script_resolve(script, node->left, &generic)) return refuse(node, "this is not a type");
+  const wk_type *members[WK_MAX_PARAMETERS];
+  int count = 0;
+  const wk_syntax *item = node->right->kind == WK_SYNTAX_TUPLE ? node->right->items : node->right;
+  for (; item; item = item->next) {
+    /* A tuple of any length, `tuple[T, ...]`, is held as a list. */
+    if (item->kind == WK_SYNTAX_ELLIPSIS && count == 1 && is_either(generic.path, "tuple", "Tuple"))
+      return wk_type_list(members[0]);
+    if (count == WK_COUNT(members)) return refuse(item, "this type has too many members");
+    if (!(members[count++] = read_type(script, item, depth))) return NULL;
+  }
+  return apply_generic(generic.path, members, count, node);
+}
+
+static const wk_type *read_type(const wk_script *script, const wk_syntax *node, int depth) {
+  if (++depth > MAX_DEPTH) return refuse(node, "this type is nested too deeply");
+  if (wk_failed()) return NULL;
+  if (node->kind == WK_SYNTAX_CONSTANT && wk_box_is_none(node->constant))
+    return wk_type_simple(WK_TYPE_NONE);
+  if (node->kind == WK_SYNTAX_SUBSCRIPT) return generic_type(script, node, depth);
+  if (node->kind == WK_SYNTAX_BINARY && wk_same_text(node->text, "|")) {
+    const wk_type *left = read_type(script, node->left, depth);
+    return union_type(left, read_type(script, node->right, depth), node);
+  }
+  if (node->kind == WK_SYNTAX_STRING) return named_type(node->text, node);
+  wk_reference name;
+  if (!wk_script_resolve(script, node, &name)) return refuse(node, "this is not a type");
+  if (!name.global) return named_type(name.path, node);
+  if (!name.global->assignment) return refuse(node, "a function is not a type");
+  return read_type(name.global->script, name.global->assignment->right, depth);
+}
+
+const wk_type *wk_annotation_type(const wk_script *script, const wk_syntax *annotation) {
+  return read_type(script, annotation, 0);
+}

@@ -1,0 +1,110 @@
+/* Lowers calls: of script functions, of operators, and of methods, which are operators too. */
+#include <stdio.h>
+
+#include "script/compiler.h"
+
+static bool add_argument(wk_compiler *c, wk_arguments *arguments, const char *keyword,
+                         wk_value *value) {
+  int at = arguments->count;
+  if (!value) return false;
+  if (at == WK_MAX_PARAMETERS) return wk_script_fail(c->graph->source, "too many arguments");
+  if (!keyword && at > 0 && arguments->keywords[at - 1])
+    return wk_script_fail(c->graph->source, "a positional argument follows a keyword");
+  arguments->keywords[at] = keyword;
+  arguments->values[arguments->count++] = value;
+  return true;
+}
+
+/* Adds a tuple's members. A list cannot be spread, so as in x.view(2, *sizes) it joins the other
+ * positional arguments, from `first` on, in one list. Returns whether it did that. */
+static bool add_starred(wk_compiler *c, wk_arguments *arguments, int first, wk_value *sequence) {
+  if (wk_value_is(sequence, WK_TYPE_TUPLE)) {
+    wk_value **items = wk_emit_unpack(c, sequence, sequence->type->count);
+    for (int i = 0; items && i < sequence->type->count; i++)
+      add_argument(c, arguments, NULL, items[i]);
+    return false;
+  }
+  wk_value *before = wk_emit_list(c, &arguments->values[first], arguments->count - first);
+  arguments->count = first;
+  return add_argument(c, arguments, NULL, wk_emit_binary(c, "+", before, sequence));
+}
+
+bool wk_lower_arguments(wk_compiler *c, const wk_syntax *items, wk_arguments *arguments) {
+  int first = arguments->count;
+  bool gathering = false;
+  for (const wk_syntax *item = items; item && !wk_failed(); item = item->next) {
+    bool keyword = item->kind == WK_SYNTAX_KEYWORD, starred = item->kind == WK_SYNTAX_STARRED;
+    wk_value *value = wk_lower_expression(c, keyword || starred ? item->left : item);
+    if (gathering && !keyword)
+      arguments->values[first] = wk_emit_binary(c, "+", arguments->values[first],
+                                                starred ? value : wk_emit_list(c, &value, 1));
+    else if (starred)
+      gathering = add_starred(c, arguments, first, value);
+    else
+      add_argument(c, arguments, keyword ? item->text : NULL, value);
+  }
+  return !wk_failed();
+}
+
+/* x.float() and its kin, as a dtype; -1 for another method. */
+static int cast_dtype(const char *method) {
+  if (wk_same_text(method, "byte")) return WK_UINT8;
+  return wk_same_text(method, "char") ? WK_INT8 : wk_dtype_by_name(method);
+}
+
+static wk_value *emit_tensor_method(wk_compiler *c, const char *method, wk_arguments *arguments) {
+  wk_value **values = arguments->values;
+  int dtype = cast_dtype(method);
+  if (dtype >= 0 && arguments->count == 1)
+    return WK_EMIT(c, "aten::to.dtype", values[0], wk_emit_int(c, dtype));
+  if (wk_same_text(method, "where") && arguments->count == 3 && !arguments->keywords[1])
+    return WK_EMIT(c, "aten::where", values[1], values[0], values[2]);
+  return NULL;
+}
+
+static wk_value *lower_method_call(wk_compiler *c, const wk_syntax *node) {
+  static const struct {
+    const char *method, *op;
+  } synonyms[] = {{"nelement", "numel"}, {"ndimension", "dim"}, {"type", "to"}};
+  wk_value *receiver = wk_lower_expression(c, node->left->left);
+  wk_arguments arguments = {.count = 1, .values = {receiver}};
+  if (!wk_lower_arguments(c, node->items, &arguments)) return NULL;
+  c->graph->source = node->left->source;
+
+  const char *method = node->left->text;
+  if (wk_value_is(receiver, WK_TYPE_OPTIONAL))
+    return WK_REFUSE(c, "%s may be None here, so it has no method '%s'", receiver->type->text,
+                     method);
+  if (wk_value_is(receiver, WK_TYPE_TENSOR)) {
+    wk_value *result = emit_tensor_method(c, method, &arguments);
+    if (result) return result;
+    for (int i = 0; i < WK_COUNT(synonyms); i++)
+      if (wk_same_text(method, synonyms[i].method)) method = synonyms[i].op;
+  }
+  wk_operator_name name;
+  snprintf(name, sizeof name, "aten::%s", method);
+  if (!wk_operator_exists(name))
+    return WK_REFUSE(c, "%s has no method '%s'", receiver->type->text, method);
+  return wk_emit_call(c, name, &arguments);
+}
+
+wk_value *wk_lower_call(wk_compiler *c, const wk_syntax *node) {
+  wk_reference callee;
+  if (!wk_compiler_resolve(c, node->left, &callee)) {
+    if (node->left->kind == WK_SYNTAX_ATTRIBUTE) return lower_method_call(c, node);
+    return WK_REFUSE(c, "only a function, an operator or a method can be called");
+  }
+  wk_operator_name name;
+  if (!callee.global) {
+    wk_value *result = wk_lower_builtin(c, callee.path, node);
+    if (result) return result;
+    if (!wk_path_operator(callee.path, name))
+      return WK_REFUSE(c, "'%s' is not defined", callee.path);
+  } else if (callee.global->assignment) {
+    return WK_REFUSE(c, "'%s' is not a function", callee.global->name);
+  }
+  wk_arguments arguments = {0};
+  if (!wk_lower_arguments(c, node->items, &arguments)) return NULL;
+  return callee.global ? wk_emit_function_call(c, callee.global, &arguments)
+                       : wk_emit_call(c, name, &arguments);
+}

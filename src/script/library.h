@@ -1,0 +1,17 @@
+/* The scripts under ops/, as the build embeds them. */
+#pragma once
+
+#include "script/script.h"
+
+typedef struct wk_library_file {
+  const char *module; /* "common" */
+  const char *file;   /* "ops/common.py" */
+  const unsigned char *text;
+  wk_script *script; /* once it is outlined */
+} wk_library_file;
+
+/* Ends with a zeroed row. */
+extern wk_library_file wk_library_files[];
+
+/* Kept for the life of the process. */
+wk_script *wk_library_script(wk_library_file *file);

@@ -1,0 +1,108 @@
+/* The built-in decompositions under ops/. `test_library WORD` checks only the files whose names
+ * contain WORD. Each test reports all of its failures. */
+#include "support.h"
+
+#include <stdio.h>
+
+#include "script/library.h"
+#include "script/module.h"
+
+static const char *filter = "";
+
+/* Runs `check` on every function, and returns how many it failed for. */
+static int count_failures(void (*check)(wk_global *function, void *context), void *context) {
+  int failures = 0, checked = 0;
+  char previous[WK_ERROR_CAPACITY] = "";
+  for (wk_library_file *file = wk_library_files; file->text; file++) {
+    if (!strstr(file->file, filter)) continue;
+    wk_script *script = wk_library_script(file);
+    failures += !wk_test_succeeded();
+    for (int i = 0; script && i < script->functions.count; i++, checked++) {
+      const char *message;
+      check(script->functions.at[i], context);
+      if (wk_error_take(&message) == WK_OK) continue;
+      /* A fault in a helper fails each of its callers alike. */
+      if (!wk_same_text(message, previous)) fprintf(stderr, "%s\n\n", message);
+      snprintf(previous, sizeof previous, "%s", message);
+      failures++;
+    }
+  }
+  assert_true(checked > 0);
+  return failures;
+}
+
+static void check_compiles(wk_global *function, void *context) {
+  if (!wk_function_compile(function, NULL)) return;
+  for (const wk_syntax *node = function->definition->left; node; node = node->next) {
+    const wk_op *op = wk_decorated_operator(function->script, node);
+    if (op) wk_library_compile_decomposition(op);
+  }
+}
+
+static void every_decomposition_compiles_and_matches_its_schema(void **state) {
+  assert_int_equal(count_failures(check_compiles, NULL), 0);
+}
+
+static void claim(wk_map *taken, const char *name, wk_global *function) {
+  const wk_global *other = wk_map_get(taken, name, strlen(name));
+  if (other)
+    wk_fail(WK_ERR_SCRIPT, "%s is in both %s and %s", name, other->script->file,
+            function->script->file);
+  wk_map_put(taken, name, strlen(name), function);
+}
+
+static void check_unique(wk_global *function, void *taken) {
+  claim(taken, function->name, function);
+  const wk_syntax *definition = wk_function_definition(function);
+  for (const wk_syntax *node = definition ? definition->left : NULL; node; node = node->next) {
+    const wk_op *op = wk_decorated_operator(function->script, node);
+    if (op) claim(taken, op->schema->name, function);
+  }
+}
+
+static void no_name_or_operator_is_defined_twice(void **state) {
+  wk_map taken = {0};
+  assert_int_equal(count_failures(check_unique, &taken), 0);
+  wk_map_free(&taken);
+}
+
+static void check_block(const wk_block *block) {
+  for (const wk_node *node = block ? block->first : NULL; node; node = node->next) {
+    if (node->kind == WK_NODE_OPERATOR && !wk_op_is_implemented(node->op))
+      wk_script_fail(node->source, "%s is not implemented", node->op->schema->name);
+    check_block(node->blocks[0]);
+    check_block(node->blocks[1]);
+  }
+}
+
+static void check_calls(wk_global *function, void *context) {
+  if (function->graph) check_block(function->graph->body);
+}
+
+static void every_operator_that_they_call_is_implemented(void **state) {
+  assert_int_equal(count_failures(check_calls, NULL), 0);
+}
+
+static void an_outline_finds_the_functions_that_a_full_parse_does(void **state) {
+  for (wk_library_file *file = wk_library_files; file->text; file++) {
+    if (!strstr(file->file, filter)) continue;
+    const char *text = (const char *)file->text;
+    wk_script *parsed = wk_script_parse(file->file, text, strlen(text));
+    wk_script *outlined = wk_library_script(file);
+    assert_succeeded();
+    assert_int_equal(wk_script_function_count(outlined), wk_script_function_count(parsed));
+    for (int i = 0; i < wk_script_function_count(parsed); i++)
+      assert_string_equal(wk_script_function_name(outlined, i), wk_script_function_name(parsed, i));
+  }
+}
+
+int main(int count, char **arguments) {
+  if (count > 1) filter = arguments[1];
+  const struct CMUnitTest tests[] = {
+      WK_TEST(every_decomposition_compiles_and_matches_its_schema),
+      WK_TEST(no_name_or_operator_is_defined_twice),
+      WK_TEST(every_operator_that_they_call_is_implemented),
+      WK_TEST(an_outline_finds_the_functions_that_a_full_parse_does),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
