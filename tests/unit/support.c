@@ -6,12 +6,14 @@
 
 #include "base/cpu.h"
 #include "base/memory.h"
+#include "program/startup.h"
 #include "tensor/number.h"
 
 static wk_scope test_scope;
 static uint64_t random_state;
 
 int wk_test_setup(void **state) {
+  wk_startup();
   wk_error_take(NULL);
   random_state = 0;
   test_scope = wk_scope_begin();
