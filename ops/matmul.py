@@ -215,6 +215,43 @@ def int_mm(input: Tensor, mat2: Tensor) -> Tensor:
     return torch.mm(input.to(torch.int32), mat2.to(torch.int32))
 
 
+def multiply_groups(left: Tensor, right: Tensor, ends: list[int]) -> Tensor:
+    """`ends` divide the rows of a 2-D `left`, the columns of a 2-D `right`, or the depth of both."""
+    batched = left if left.dim() == 3 else right
+    if len(ends) == 0 or (batched.dim() == 3 and batched.size(0) != len(ends)):
+        raise RuntimeError(f"{len(ends)} groups do not fit sizes {left.shape} and {right.shape}")
+    bounds = [0] + ends
+    if sorted(bounds) != bounds:
+        raise RuntimeError(f"the offsets {ends} must rise from zero")
+    parts: list[Tensor] = []
+    for i in range(len(ends)):
+        start, end = bounds[i], bounds[i + 1]
+        if right.dim() == 3:
+            parts.append(torch.mm(left[start:end], right[i]))
+        elif left.dim() == 3:
+            parts.append(torch.mm(left[i], right[:, start:end]))
+        else:
+            parts.append(torch.mm(left[:, start:end], right[start:end]))
+    if batched.dim() == 2:
+        return torch.stack(parts)
+    dim = 0 if right.dim() == 3 else 1
+    covered = torch.cat(parts, dim)
+    padding = [0, right.size(-1) - covered.size(1), 0, left.size(-2) - covered.size(0)]
+    return aten.constant_pad_nd(covered, padding)
+
+
+@register_decomposition(aten._grouped_mm.default)
+def grouped_mm(input: Tensor, mat2: Tensor, offs: Tensor | None, bias: Tensor | None, out_dtype: int | None) -> Tensor:
+    if bias is not None or (out_dtype is not None and out_dtype != input.dtype):
+        raise RuntimeError("a grouped product takes no bias, and keeps the dtype of its factors")
+    if offs is None:
+        return torch.bmm(input, mat2)
+    if min(input.dim(), mat2.dim()) != 2 or max(input.dim(), mat2.dim()) > 3:
+        raise RuntimeError(f"offsets cannot divide factors of sizes {input.shape} and {mat2.shape}")
+    check_factor_rank("the offsets", offs, 1)
+    return multiply_groups(input, mat2, [int(offs[i]) for i in range(offs.size(0))])
+
+
 @register_decomposition(aten.bilinear.default)
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     check_factor_rank("the weight", weight, 3)
