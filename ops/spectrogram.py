@@ -85,7 +85,7 @@ def stft(
     )
 
 
-def overlap_add(frames: Tensor, hop: int) -> Tensor:
+def sum_frames(frames: Tensor, hop: int) -> Tensor:
     """Sums [..., count, width] frames that start `hop` apart, a hop's worth of each at a time."""
     count, width = frames.size(-2), frames.size(-1)
     pieces = frames.split(hop, -1)
@@ -124,8 +124,8 @@ def istft(
         frames = aten._fft_c2c(spectra, [-1], normalization, False)
     else:
         frames = aten._fft_c2r(spectra, [-1], normalization, n_fft)
-    signal = overlap_add(frames * weights, hop)
-    envelope = overlap_add((weights * weights).expand([input.size(-1), n_fft]), hop)
+    signal = sum_frames(frames * weights, hop)
+    envelope = sum_frames((weights * weights).expand([input.size(-1), n_fft]), hop)
     start = n_fft // 2 if center else 0
     size = signal.size(-1) - 2 * start if length is None else length
     envelope = envelope[start : start + size]

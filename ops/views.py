@@ -210,7 +210,7 @@ def adjoint_of_matrix(input: Tensor) -> Tensor:
 
 
 @register_decomposition(aten.resize.default)
-def resize(input: Tensor, size: list[int], memory_format: int | None) -> Tensor:
+def resized_copy(input: Tensor, size: list[int], memory_format: int | None) -> Tensor:
     return input.clone().resize_(size, memory_format=memory_format)
 
 
