@@ -123,9 +123,15 @@ static inline wk_box wk_value_constant(const wk_value *value) {
   return node && node->kind == WK_NODE_CONSTANT ? node->constant : WK_INVALID;
 }
 
+/* Visits each node in order, with those of the graphs that it calls or holds, until one is false. */
+typedef bool wk_node_fn(void *context, const wk_node *node);
+bool wk_graph_visit(const wk_graph *graph, wk_node_fn *visit, void *context);
+
 /* Checks arities, types, and that each value is defined before it is used. */
 bool wk_graph_verify(const wk_graph *graph);
 void wk_graph_print(const wk_graph *graph, wk_text *out);
+/* An operator's name, or a word for another kind of node. */
+const char *wk_node_name(const wk_node *node);
 /* Verifies the graph and readies it for calls. */
 bool wk_graph_seal(wk_graph *graph);
 

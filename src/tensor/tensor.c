@@ -44,6 +44,12 @@ wk_storage *wk_storage_new(size_t bytes) {
   return storage && wk_storage_materialize(storage) ? storage : NULL;
 }
 
+wk_storage *wk_storage_clone(const wk_storage *storage) {
+  wk_storage *copy = wk_storage_new(storage->bytes);
+  if (copy && storage->bytes) memcpy(copy->data, storage->data, storage->bytes);
+  return copy;
+}
+
 /* Checks a geometry that may have come from anywhere, and finds the storage that it needs. */
 static bool measure(const wk_geometry *geo, size_t *bytes) {
   if (!wk_dtype_is_valid(geo->dtype))

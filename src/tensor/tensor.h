@@ -35,6 +35,8 @@ typedef struct wk_tensor {
 
 /* Variable storage with uninitialised data, even in fake mode. */
 wk_storage *wk_storage_new(size_t bytes);
+/* Variable storage with a copy of the data. */
+wk_storage *wk_storage_clone(const wk_storage *storage);
 /* Storage over memory that someone else frees. It retains `owner`, which may be NULL. */
 wk_storage *wk_storage_borrow(void *data, size_t bytes, wk_storage_kind kind, void *owner);
 /* Turns fake storage into variable storage with uninitialised data. */

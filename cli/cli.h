@@ -1,0 +1,104 @@
+/* What the parts of the command line share. A function that returns false has recorded why, and
+ * main() prints that. The whole command runs in one scope. */
+#pragma once
+
+#include "base/map.h"
+#include "program/runner.h"
+
+typedef enum command { RUN = 1, INSPECT = 2, BENCH = 4 } command;
+
+typedef struct options {
+  command command;
+  const char *program;
+  char **inputs;
+  int input_count;
+  const char *output, *expect, *entry, *weights, *isa, *profile;
+  int64_t threads, repeat, runs, seed; /* NOT_GIVEN where there is no default */
+  double rtol, atol;
+  bool eager, graph, plan, dot, json, help;
+} options;
+
+enum { NOT_GIVEN = -1 };
+
+/* options.c. The arguments are those after the command; they are reordered. */
+bool parse_options(options *chosen, command which, int count, char **arguments);
+void print_options(command which);
+
+/* suggest.c. Offer each candidate, then add "did you mean" to the error if one was close. */
+typedef struct suggestion {
+  const char *word, *best;
+  int distance;
+} suggestion;
+void suggestion_offer(suggestion *state, const char *candidate);
+bool suggestion_note(const suggestion *state);
+
+/* session.c. A loaded program, and what running it takes. */
+typedef struct session {
+  const options *options;
+  wk_program *program;
+  wk_pool *pool;
+  wk_runner *runner;
+  int input_count;
+  wk_box *given;   /* as they were read */
+  wk_box *working; /* the same, but with copies of those that the program writes */
+  wk_array *inputs;
+} session;
+
+bool session_load(session *s);
+bool session_start_runner(session *s);
+bool session_read_inputs(session *s);
+/* Undoes what the last run wrote to its inputs. */
+bool session_refresh_inputs(session *s);
+void session_close(session *s);
+
+/* inputs.c. Fills `values` with a tensor, a number or None for each input. */
+bool read_inputs(const wk_program *program, char *const *arguments, int count, wk_box *values);
+/* A tensor or a dict of them, from a file that errors name. */
+wk_box read_tensor_file(const char *path);
+wk_tensor *number_as_tensor(wk_box number);
+
+/* results.c */
+bool print_results(const wk_program *program, const wk_list *outputs);
+/* The outputs that are tensors or numbers, as tensors keyed output_K. */
+wk_box results_by_name(const wk_list *outputs);
+bool check_results(const wk_dict *results, const options *chosen);
+/* Writes a text to standard output, and frees it. */
+bool emit(wk_text *text);
+
+/* text.c. Names come from users' files, so these keep them from acting on whatever shows them. */
+void append_plain(wk_text *out, const char *text);
+void append_json(wk_text *out, const char *text);
+void append_dot(wk_text *out, const char *text);
+void append_bytes(wk_text *out, double bytes);
+
+/* tally.c. Totals by name. A zeroed tally is empty. */
+typedef struct tally_row {
+  const char *name;
+  int64_t count;
+  double weight, flops;
+} tally_row;
+typedef struct tally {
+  wk_arena arena;
+  wk_map by_name;
+  WK_VECTOR(tally_row *) rows;
+} tally;
+/* Returns the row, whose name is a lasting copy. */
+const tally_row *tally_add(tally *totals, const char *name, double weight, double flops);
+/* Heaviest first, and then by name. */
+void tally_sort(tally *totals);
+void tally_free(tally *totals);
+
+/* summary.c, dot.c and profile.c */
+bool summarize_as_text(const wk_program *program, wk_text *out);
+bool summarize_as_json(const wk_program *program, wk_text *out);
+void draw_graph(const wk_program *program, wk_text *out);
+bool draw_plan(wk_executor *executor, wk_text *out);
+/* Times each step of some more runs, writes the trace, and adds tables or JSON members to `out`. */
+bool profile_runs(session *s, int runs, wk_text *out);
+
+/* bench.c. One run from the initial state and inputs; `nanoseconds` leaves out restoring them. */
+bool time_run(session *s, int64_t *nanoseconds);
+
+bool run_command(session *s);
+bool inspect_command(session *s);
+bool bench_command(session *s);

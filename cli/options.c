@@ -1,0 +1,159 @@
+/* The options: one table serves parsing, help and suggestions. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/cpu.h"
+#include "cli.h"
+
+typedef enum value_type { FLAG, TEXT, INTEGER, REAL } value_type;
+
+typedef struct option {
+  const char *name, *value;
+  value_type type;
+  size_t offset;
+  unsigned commands;
+  const char *help;
+  int64_t min, max; /* of an integer */
+} option;
+
+#define AT(member) offsetof(options, member)
+enum { ALL = RUN | INSPECT | BENCH };
+
+static const option table[] = {
+    {"-o", "FILE", TEXT, AT(output), RUN, "write the results: safetensors, .npz, or .npy for one"},
+    {"--output", "FILE", TEXT, AT(output), RUN, "the same as -o"},
+    {"--repeat", "N", INTEGER, AT(repeat), RUN,
+     "run N times on fresh copies of the inputs, keeping state", 1, INT64_MAX},
+    {"--expect", "FILE", TEXT, AT(expect), RUN, "fail if the results differ from those in FILE"},
+    {"--rtol", "X", REAL, AT(rtol), RUN, "the relative tolerance of --expect (default: 1e-4)"},
+    {"--atol", "X", REAL, AT(atol), RUN, "the absolute tolerance of --expect (default: 1e-5)"},
+    {"--graph", NULL, FLAG, AT(graph), INSPECT, "print the graph"},
+    {"--plan", NULL, FLAG, AT(plan), INSPECT, "print the kernel calls planned for the inputs"},
+    {"--dot", NULL, FLAG, AT(dot), INSPECT,
+     "draw the graph, or with --plan the plan, for Graphviz"},
+    {"--runs", "N", INTEGER, AT(runs), BENCH, "how many runs to time (default: a second's worth)",
+     1, 100000000},
+    {"--profile", "FILE", TEXT, AT(profile), BENCH,
+     "show time by kernel and by module, and write a Chrome trace"},
+    {"--json", NULL, FLAG, AT(json), INSPECT | BENCH, "print one JSON object"},
+    {"--entry", "NAME", TEXT, AT(entry), ALL,
+     "which program of an archive or function of a script"},
+    {"--weights", "FILE", TEXT, AT(weights), ALL,
+     "replace weights from a safetensors or torch.save state dict"},
+    {"--threads", "N", INTEGER, AT(threads), ALL, "default: the cores that this process may use", 1,
+     1024},
+    {"--isa", "NAME", TEXT, AT(isa), ALL, "scalar, avx2, avx512 or neon (default: the CPU's best)"},
+    {"--eager", NULL, FLAG, AT(eager), ALL, "run operator by operator, with no plan"},
+    {"--seed", "N", INTEGER, AT(seed), RUN | BENCH, "seed random operators, as torch.manual_seed",
+     0, INT64_MAX},
+    {"--help", NULL, FLAG, AT(help), ALL, "show this"},
+    {"-h", NULL, FLAG, AT(help), ALL},
+};
+
+void print_options(command which) {
+  for (const option *row = table; row < table + WK_COUNT(table); row++) {
+    if (!(row->commands & which) || !row->help) continue;
+    int width = printf("  %s %s", row->name, row->value ? row->value : "");
+    printf("%*s%s\n", 19 - width, "", row->help);
+  }
+}
+
+static const option *find_option(const char *name, command which) {
+  suggestion nearest = {name};
+  for (const option *row = table; row < table + WK_COUNT(table); row++) {
+    if (strcmp(row->name, name) == 0)
+      return row->commands & which
+                 ? row
+                 : wk_fail_null(WK_ERR_ARGUMENT, "%s is not an option of this command", name);
+    if (row->commands & which) suggestion_offer(&nearest, row->name);
+  }
+  wk_fail(WK_ERR_ARGUMENT, "%s is not an option; --help lists them", name);
+  suggestion_note(&nearest);
+  return NULL;
+}
+
+static bool set_integer(int64_t *member, const option *row, const char *text) {
+  char *end;
+  errno = 0;
+  *member = strtoll(text, &end, 10);
+  if (end != text && !*end && !errno && *member >= row->min && *member <= row->max) return true;
+  return wk_fail(WK_ERR_ARGUMENT,
+                 "%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'", row->name,
+                 row->min, row->max, text);
+}
+
+static bool set_real(double *member, const option *row, const char *text) {
+  const char *end;
+  *member = wk_parse_double(text, &end);
+  return (end != text && !*end && *member >= 0) ||
+         wk_fail(WK_ERR_ARGUMENT, "%s takes a number from 0 up, not '%s'", row->name, text);
+}
+
+static bool set_option(options *chosen, const option *row, const char *value) {
+  void *member = (char *)chosen + row->offset;
+  if (row->type == FLAG) {
+    *(bool *)member = true;
+    return !value || wk_fail(WK_ERR_ARGUMENT, "%s takes no value", row->name);
+  }
+  if (!value) return wk_fail(WK_ERR_ARGUMENT, "%s needs a value: %s", row->name, row->value);
+  if (row->type == INTEGER) return set_integer(member, row, value);
+  if (row->type == REAL) return set_real(member, row, value);
+  *(const char **)member = value;
+  return true;
+}
+
+/* Whether the CPU has it is found out later: that is a failure, not a wrong call. */
+static bool check_isa_name(const char *name) {
+  suggestion nearest = {name};
+  for (wk_isa isa = 0; isa < WK_ISA_COUNT; isa++) {
+    if (strcmp(wk_isa_name(isa), name) == 0) return true;
+    suggestion_offer(&nearest, wk_isa_name(isa));
+  }
+  wk_fail(WK_ERR_ARGUMENT, "--isa takes scalar, avx2, avx512 or neon, not '%s'", name);
+  return suggestion_note(&nearest);
+}
+
+static bool check_combination(const options *chosen) {
+  if (!chosen->program) return wk_fail(WK_ERR_ARGUMENT, "no program was given; see --help");
+  if (chosen->plan && (chosen->eager || chosen->graph))
+    return wk_fail(WK_ERR_ARGUMENT, "--plan cannot go with --eager or --graph");
+  if (chosen->json && (chosen->dot || chosen->graph))
+    return wk_fail(WK_ERR_ARGUMENT, "--json cannot go with --dot or --graph");
+  if (chosen->command == INSPECT && chosen->input_count > 0 && !chosen->plan)
+    return wk_fail(WK_ERR_ARGUMENT, "inspect takes inputs only with --plan, but was given '%s'",
+                   chosen->inputs[0]);
+  return !chosen->isa || check_isa_name(chosen->isa);
+}
+
+bool parse_options(options *chosen, command which, int count, char **arguments) {
+  *chosen = (options){.command = which,
+                      .inputs = arguments,
+                      .threads = wk_cpu_count(),
+                      .repeat = 1,
+                      .runs = NOT_GIVEN,
+                      .seed = NOT_GIVEN,
+                      .rtol = 1e-4,
+                      .atol = 1e-5};
+  bool options_ended = false;
+  for (int i = 0; i < count; i++) {
+    char *argument = arguments[i];
+    if (options_ended || argument[0] != '-' || !argument[1]) {
+      if (chosen->program)
+        chosen->inputs[chosen->input_count++] = argument;
+      else
+        chosen->program = argument;
+    } else if (strcmp(argument, "--") == 0) {
+      options_ended = true;
+    } else {
+      char *value = strchr(argument, '=');
+      if (value) *value++ = '\0';
+      const option *row = find_option(argument, which);
+      if (row && row->type != FLAG && !value && i + 1 < count) value = arguments[++i];
+      if (!row || !set_option(chosen, row, value)) return false;
+    }
+  }
+  return chosen->help || check_combination(chosen);
+}

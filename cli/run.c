@@ -1,0 +1,16 @@
+/* wick run */
+#include "cli.h"
+#include "formats/tensor_file.h"
+
+bool run_command(session *s) {
+  const options *chosen = s->options;
+  if (!session_load(s) || !session_start_runner(s) || !session_read_inputs(s)) return false;
+  for (int64_t i = 0; i < chosen->repeat; i++)
+    if ((i > 0 && !session_refresh_inputs(s)) ||
+        wk_runner_run(s->runner, s->inputs, s->input_count) != WK_OK)
+      return false;
+  if (!chosen->output && !print_results(s->program, s->runner->outputs)) return false;
+  wk_box results = results_by_name(s->runner->outputs);
+  return wk_box_ok(results) && (!chosen->expect || check_results(results.dict, chosen)) &&
+         (!chosen->output || wk_tensor_file_write(chosen->output, results.dict));
+}

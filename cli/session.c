@@ -1,0 +1,61 @@
+/* From the options to a program, a runner and its inputs, through the public API. */
+#include "base/cpu.h"
+#include "cli.h"
+#include "program/array.h"
+
+bool session_load(session *s) {
+  const options *chosen = s->options;
+  wk_load_options load = {sizeof load, .entry = chosen->entry, .weights = chosen->weights};
+  return (!chosen->isa || wk_isa_select(chosen->isa)) &&
+         wk_program_load(chosen->program, &load, &s->program) == WK_OK;
+}
+
+static void print_nothing(void *user, const char *text, size_t length) {
+  (void)user, (void)text, (void)length;
+}
+
+bool session_start_runner(session *s) {
+  const options *chosen = s->options;
+  if (chosen->threads > 1 && wk_pool_new((int)chosen->threads, &s->pool) != WK_OK) return false;
+  wk_runner_options run = {sizeof run, .pool = s->pool, .eager = chosen->eager,
+                           .print = chosen->command == RUN ? NULL : print_nothing};
+  if (wk_runner_new(s->program, &run, &s->runner) != WK_OK) return false;
+  if (chosen->seed != NOT_GIVEN) wk_runner_seed(s->runner, (uint64_t)chosen->seed);
+  return true;
+}
+
+bool session_read_inputs(session *s) {
+  size_t count = (size_t)(s->input_count = wk_program_count(s->program, WK_INPUTS));
+  s->given = wk_alloc(count + 1, sizeof *s->given);
+  s->working = wk_alloc(count + 1, sizeof *s->working);
+  s->inputs = wk_alloc(count + 1, sizeof *s->inputs);
+  if (wk_failed() ||
+      !read_inputs(s->program, s->options->inputs, s->options->input_count, s->given))
+    return false;
+  for (int i = 0; i < s->input_count; i++) {
+    wk_tensor *given = wk_unbox_tensor(s->given[i]);
+    s->working[i] = s->given[i];
+    if (given && wk_program_port(s->program, WK_INPUTS, i)->written)
+      s->working[i] = wk_box_tensor(wk_tensor_empty_like(given, given->geo.dtype));
+    s->inputs[i] = wk_array_of_box(&s->working[i]);
+  }
+  return !wk_failed() && session_refresh_inputs(s);
+}
+
+bool session_refresh_inputs(session *s) {
+  for (int i = 0; i < s->input_count; i++) {
+    wk_array given = wk_array_of_box(&s->given[i]);
+    bool is_copy = wk_unbox_tensor(s->working[i]) != wk_unbox_tensor(s->given[i]);
+    if (is_copy && !wk_array_copy(&s->inputs[i], &given)) return false;
+  }
+  return true;
+}
+
+void session_close(session *s) {
+  wk_runner_free(s->runner);
+  wk_pool_free(s->pool);
+  wk_program_free(s->program);
+  wk_free(s->given);
+  wk_free(s->working);
+  wk_free(s->inputs);
+}

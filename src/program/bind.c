@@ -1,0 +1,110 @@
+/* Turns the caller's arrays into a run's arguments, with no allocation and no copy.
+ *
+ * Operators and plans know that two tensors alias only if they have the same storage. So an input
+ * that overlaps something written, whether state or another input, is made a view of one storage.
+ */
+#include "program/array.h"
+#include "program/runner.h"
+#include "tensor/number.h"
+
+static bool bind_number(const wk_port *port, const wk_array *array, const wk_geometry *geo,
+                        wk_box *argument) {
+  if (geo->rank != 0)
+    return wk_fail(WK_ERR_ARGUMENT, "it is a number, but was given the sizes %s",
+                   wk_sizes_text(geo).text);
+  if (!wk_array_check_data(array, geo)) return false;
+  *argument = wk_element_load(array->dtype, array->data);
+  return port->rank == WK_NO_RANK || wk_number_dtype(*argument) == port->dtype ||
+         wk_fail(WK_ERR_ARGUMENT, "it must be %s, not %s", wk_dtype_name(port->dtype),
+                 wk_dtype_name(array->dtype));
+}
+
+static bool read_input(wk_runner *runner, int index, const wk_array *array, bool needs_data) {
+  const wk_port *port = &runner->program->ports[WK_INPUTS].at[index];
+  wk_input_slot *slot = &runner->slots[index];
+  slot->start = slot->end = 0;
+  slot->group = index;
+  if (array->rank == WK_NO_RANK) {
+    runner->arguments[index] = WK_NONE;
+    return port->optional || wk_fail(WK_ERR_ARGUMENT, "it is missing");
+  }
+  if (!wk_array_geometry(array, &slot->geo)) return false;
+  if (port->kind == WK_KIND_NUMBER)
+    return bind_number(port, array, &slot->geo, &runner->arguments[index]);
+  if ((needs_data || array->data) && !wk_array_check_data(array, &slot->geo)) return false;
+  slot->start = (uintptr_t)array->data;
+  slot->end = slot->start + (size_t)(wk_geometry_span(&slot->geo) * wk_dtype_size(array->dtype));
+  runner->arguments[index] = wk_box_tensor(slot->tensor);
+  return true;
+}
+
+static bool overlap(const wk_input_slot *a, const wk_input_slot *b) {
+  bool have_data = a->start && b->start && a->start < a->end && b->start < b->end;
+  return have_data && a->start < b->end && b->start < a->end;
+}
+
+static void merge_groups(wk_runner *runner, int a, int b) {
+  for (int i = 0; i < runner->input_count; i++)
+    if (runner->slots[i].group == wk_max(a, b)) runner->slots[i].group = (int)wk_min(a, b);
+}
+
+static void group_overlapping_inputs(wk_runner *runner) {
+  wk_input_slot *slots = runner->slots;
+  for (int i = 0; i < runner->input_count; i++)
+    for (int j = 0; runner->program->ports[WK_INPUTS].at[i].written && j < runner->input_count; j++)
+      if (slots[i].group != slots[j].group && overlap(&slots[i], &slots[j]))
+        merge_groups(runner, slots[i].group, slots[j].group);
+}
+
+/* Stretches a storage over one more input. Its start stays a whole number of elements from each. */
+static void cover(wk_storage *storage, const wk_input_slot *slot) {
+  uintptr_t start = (uintptr_t)storage->data, end = start + storage->bytes;
+  if (slot->start < start) start = slot->start;
+  if (slot->end > end) end = slot->end;
+  start &= ~(uintptr_t)(wk_dtypes[WK_COMPLEX128].size - 1);
+  storage->data = (void *)start;
+  storage->bytes = end - start;
+}
+
+static wk_storage *storage_of(const wk_runner *runner, const wk_input_slot *slot) {
+  for (int i = 0; i < runner->state_count && slot->start < slot->end; i++) {
+    wk_storage *state = wk_runner_state_tensor(runner, i)->storage;
+    uintptr_t start = (uintptr_t)state->data;
+    if (slot->start >= start && slot->end <= start + state->bytes) return state;
+  }
+  return runner->slots[slot->group].storage;
+}
+
+static void point_tensor(const wk_runner *runner, const wk_input_slot *slot) {
+  wk_tensor *tensor = slot->tensor;
+  wk_storage *storage = storage_of(runner, slot);
+  if (tensor->storage != storage) {
+    wk_release(tensor->storage);
+    tensor->storage = wk_retain(storage);
+  }
+  tensor->geo = slot->geo;
+  if (slot->start != (uintptr_t)storage->data)
+    tensor->geo.offset =
+        (int64_t)(slot->start - (uintptr_t)storage->data) / wk_dtype_size(slot->geo.dtype);
+}
+
+bool wk_runner_bind(wk_runner *runner, const wk_array *inputs, int count, bool needs_data) {
+  const wk_port *ports = runner->program->ports[WK_INPUTS].at;
+  if (count != runner->input_count)
+    return wk_fail(WK_ERR_ARGUMENT, "the program takes %d inputs, but was given %d",
+                   runner->input_count, count);
+  if (count > 0 && !wk_api_require(inputs, "inputs")) return false;
+  for (int i = 0; i < count; i++)
+    if (!read_input(runner, i, &inputs[i], needs_data))
+      return wk_error_prefix("input '%s'", ports[i].name);
+  if (runner->program->writes_inputs) group_overlapping_inputs(runner);
+  for (int i = 0; i < count; i++) {
+    const wk_input_slot *slot = &runner->slots[i];
+    slot->storage->data = (void *)slot->start;
+    slot->storage->bytes = slot->end - slot->start;
+    if (slot->group != i) cover(runner->slots[slot->group].storage, slot);
+  }
+  for (int i = 0; i < count; i++)
+    if (runner->arguments[i].kind == WK_BOX_TENSOR) point_tensor(runner, &runner->slots[i]);
+  return true;
+}

@@ -1,0 +1,101 @@
+/* Splits a graph's inputs into constants and arguments. State is any storage that the graph may
+ * write, whatever the signature calls it, and every weight that lies in such storage. */
+#include <string.h>
+
+#include "passes/passes.h"
+#include "program/program.h"
+
+/* It does not point to the program, since the program's planner keeps it alive. */
+typedef struct closure {
+  wk_callable callable;
+  wk_graph *graph;
+  wk_list *bound;
+  int count;
+  int targets[];
+} closure;
+
+static void finalize_closure(void *self) {
+  closure *function = self;
+  wk_release(function->graph);
+  wk_release(function->bound);
+}
+
+/* None stands for an input that was left out. */
+static wk_box call_closure(wk_callable *self, const wk_box *args, int count) {
+  const closure *function = (const closure *)self;
+  if (count != function->count)
+    return WK_FAIL_BOX(WK_ERR_INTERNAL, "%d arguments instead of %d", count, function->count);
+  int total = function->bound->count;
+  wk_box *inputs = wk_alloc((size_t)total + 1, sizeof *inputs);
+  if (!inputs) return WK_INVALID;
+  for (int i = 0; i < total; i++) inputs[i] = function->bound->at[i];
+  for (int i = 0; i < count; i++)
+    if (!wk_box_is_none(args[i])) inputs[function->targets[i]] = args[i];
+  wk_box result = wk_callable_call(&function->graph->callable, inputs, total);
+  wk_free(inputs);
+  return result;
+}
+
+static bool make_function(wk_program *program) {
+  int count = program->targets.count;
+  closure *function =
+      wk_object_new(sizeof *function + (size_t)count * sizeof(int), finalize_closure);
+  if (!function) return false;
+  function->callable.call = call_closure;
+  function->graph = wk_retain(program->graph);
+  function->bound = wk_retain(program->bound);
+  function->count = count;
+  for (int i = 0; i < count; i++) function->targets[i] = program->targets.at[i];
+  program->function = wk_retain(function);
+  return true;
+}
+
+static bool add_state(wk_program *program, int index) {
+  const wk_geometry *geo = &program->bound->at[index].tensor->geo;
+  wk_extent *extents = wk_arena_alloc(&program->arena, (size_t)geo->rank, sizeof *extents);
+  if (!extents) return false;
+  for (int d = 0; d < geo->rank; d++) extents[d].min = extents[d].max = geo->sizes[d];
+  const char *name = program->archive->inputs[index].name;
+  wk_port port = {name, name, WK_KIND_TENSOR, geo->dtype, geo->rank, extents, geo->strides, true};
+  return WK_PUSH(&program->ports[WK_STATE], port) && WK_PUSH(&program->targets, index);
+}
+
+static bool lies_in_written_storage(const wk_list *bound, const bool *written, int index) {
+  const wk_tensor *weight = wk_unbox_tensor(bound->at[index]);
+  for (int i = 0; weight && i < bound->count; i++)
+    if (written[i] && bound->at[i].kind == WK_BOX_TENSOR &&
+        bound->at[i].tensor->storage == weight->storage)
+      return true;
+  return false;
+}
+
+static bool find_state(wk_program *program, const bool *written) {
+  const wk_list *bound = program->bound;
+  for (int i = 0; i < program->ports[WK_INPUTS].count; i++) {
+    wk_port *input = &program->ports[WK_INPUTS].at[i];
+    input->written = written[program->targets.at[i]] && input->kind == WK_KIND_TENSOR;
+    program->writes_inputs |= input->written;
+  }
+  for (int i = 0; i < bound->count; i++) {
+    if (written[i] && bound->at[i].kind > WK_BOX_TENSOR) {
+      const char *name = program->graph->body->inputs.at[i]->name;
+      return wk_fail(WK_ERR_UNSUPPORTED,
+                     "the program changes '%s', but only a plain tensor can "
+                     "be state",
+                     name ? name : "a weight");
+    }
+    if (lies_in_written_storage(bound, written, i) && !add_state(program, i)) return false;
+  }
+  return true;
+}
+
+bool wk_program_close_over_weights(wk_program *program) {
+  bool *written = wk_alloc((size_t)program->bound->count + 1, sizeof *written);
+  /* A graph with missing operators never runs, and what they write is unknown. */
+  bool done =
+      written &&
+      (program->missing.count > 0 || wk_graph_find_written_inputs(program->graph, written)) &&
+      find_state(program, written) && make_function(program);
+  wk_free(written);
+  return done;
+}

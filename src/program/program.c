@@ -1,0 +1,135 @@
+/* Loading and describing programs. */
+#include "program/program.h"
+
+#include <string.h>
+
+#include "formats/sniff.h"
+#include "formats/tensor_file.h"
+
+static int extra_count(const wk_program *program) {
+  return program && program->extra_files ? program->archive->extra_names.list->count : 0;
+}
+
+static void finalize_program(void *self) {
+  wk_program *program = self;
+  for (int i = 0; i < extra_count(program); i++) wk_release(program->extra_files[i]);
+  wk_release(program->planner);
+  wk_release(program->function);
+  wk_release(program->bound);
+  wk_release(program->graph);
+  wk_release(program->script);
+  wk_release(program->archive);
+  for (int role = 0; role < WK_ROLE_COUNT; role++) wk_free(program->ports[role].at);
+  wk_free(program->targets.at);
+  wk_free(program->missing.at);
+  wk_arena_free(&program->arena);
+}
+
+static wk_blob *open_file(const char *path, const wk_load_options *options) {
+  return wk_blob_open(path, options->copy ? WK_FILE_COPY : WK_FILE_MAP);
+}
+
+static bool load_weights(wk_program *program, const wk_load_options *options) {
+  wk_blob *blob = open_file(options->weights, options);
+  if (!blob) return false;
+  wk_box weights = wk_tensor_file_read(blob, WK_STORAGE_WEIGHT);
+  if (weights.kind != WK_BOX_DICT)
+    wk_fail(WK_ERR_FORMAT, "weights must have names, and this is a lone tensor");
+  return (!wk_failed() && wk_program_replace_weights(program, weights.dict)) ||
+         wk_error_prefix("%s", options->weights);
+}
+
+static wk_program *load(wk_blob *blob, const char *file, const wk_load_options *options) {
+  wk_program *program = blob ? wk_object_new(sizeof *program, finalize_program) : NULL;
+  if (!program) return NULL;
+  program->bound = wk_box_retain(wk_box_list(NULL, 0)).list;
+  wk_format format = wk_format_sniff(blob);
+  if (wk_failed()) return NULL;
+  /* A script's errors name the file themselves. */
+  bool opened =
+      format == WK_FORMAT_TEXT
+          ? wk_program_open_script(program, blob, file, options->entry)
+          : wk_program_open_archive(program, blob, options->entry) || wk_error_prefix("%s", file);
+  if (!opened || (options->weights && !load_weights(program, options)) ||
+      !wk_program_close_over_weights(program))
+    return NULL;
+  program->planner = wk_retain(wk_planner_new(program->function, options->plan_capacity));
+  return program->planner ? program : NULL;
+}
+
+static bool begin_load(wk_load_options *options, const wk_load_options *given, wk_program **out) {
+  if (!wk_api_require(out, "program")) return false;
+  *out = NULL;
+  return wk_api_read_options(options, sizeof *options, given) &&
+         (options->plan_capacity >= 0 ||
+          wk_fail(WK_ERR_ARGUMENT, "plan_capacity is negative: %d", options->plan_capacity));
+}
+
+wk_status wk_program_load(const char *path, const wk_load_options *options, wk_program **program) {
+  wk_scope scope = wk_api_begin();
+  wk_load_options chosen;
+  if (begin_load(&chosen, options, program) && wk_api_require(path, "path"))
+    *program = wk_retain(load(open_file(path, &chosen), path, &chosen));
+  return wk_api_end(scope);
+}
+
+wk_status wk_program_load_memory(const void *data, size_t size, const wk_load_options *options,
+                                 wk_program **program) {
+  wk_scope scope = wk_api_begin();
+  wk_load_options chosen;
+  if (begin_load(&chosen, options, program) && wk_api_require(data, "data")) {
+    wk_blob *blob = chosen.copy ? wk_blob_copy(data, size) : wk_blob_borrow(data, size);
+    *program = wk_retain(load(blob, "<memory>", &chosen));
+  }
+  return wk_api_end(scope);
+}
+
+void wk_program_free(wk_program *program) { wk_release(program); }
+
+const char *wk_program_extra_name(const wk_program *program, int index) {
+  if (index < 0 || index >= extra_count(program)) return NULL;
+  return program->archive->extra_names.list->at[index].string->text;
+}
+
+static const wk_blob *extra_file(wk_program *program, const char *name) {
+  for (int i = 0; i < extra_count(program); i++) {
+    if (strcmp(wk_program_extra_name(program, i), name) != 0) continue;
+    if (!atomic_load(&program->extra_files[i])) {
+      wk_blob *absent = NULL, *blob = wk_pt2_extra_file(program->archive, name);
+      if (atomic_compare_exchange_strong(&program->extra_files[i], &absent, blob)) wk_retain(blob);
+    }
+    return atomic_load(&program->extra_files[i]);
+  }
+  return wk_fail_null(WK_ERR_ARGUMENT, "the program has no extra file named '%s'", name);
+}
+
+wk_status wk_program_extra_file(wk_program *program, const char *name, const void **data,
+                                size_t *size) {
+  wk_scope scope = wk_api_begin();
+  if (wk_api_require(name, "name") && wk_api_require(data, "data") &&
+      wk_api_require(size, "size")) {
+    const wk_blob *blob = extra_file(program, name);
+    *data = blob ? blob->data : NULL;
+    *size = blob ? blob->size : 0;
+  }
+  return wk_api_end(scope);
+}
+
+int wk_program_count(const wk_program *program, wk_role role) {
+  return program && (unsigned)role < WK_ROLE_COUNT ? program->ports[role].count : 0;
+}
+
+const wk_port *wk_program_port(const wk_program *program, wk_role role, int index) {
+  if (index < 0 || index >= wk_program_count(program, role)) return NULL;
+  return &program->ports[role].at[index];
+}
+
+int wk_program_find(const wk_program *program, wk_role role, const char *name) {
+  int by_path = -1;
+  for (int i = 0; name && i < wk_program_count(program, role); i++) {
+    const wk_port *port = &program->ports[role].at[i];
+    if (strcmp(port->name, name) == 0) return i;
+    if (by_path < 0 && strcmp(port->path, name) == 0) by_path = i;
+  }
+  return by_path;
+}

@@ -1,0 +1,48 @@
+/* A program from the inside. Once loaded it never changes, apart from its caches.
+ *
+ * Each input of the graph has a *bound* value: a weight, a default or None. Runs go through
+ * `function`, whose arguments are the user's inputs and then the state, and which takes all else
+ * from the bound values. So the planner sees unwritten weights as constants. */
+#pragma once
+
+#include "base/vector.h"
+#include "formats/pt2.h"
+#include "plan/executor.h"
+#include "program/api.h"
+#include "script/script.h"
+
+enum { WK_ROLE_COUNT = WK_STATE + 1 };
+
+struct wk_program {
+  wk_object object;
+  wk_arena arena;
+  const char *entry;
+  wk_pt2 *archive; /* NULL for a script */
+  wk_script *script;
+  wk_graph *graph;
+  wk_list *bound;
+  WK_VECTOR(int) targets; /* for each argument of `function`, the graph's input that it feeds */
+  WK_VECTOR(wk_port) ports[WK_ROLE_COUNT];
+  WK_VECTOR(wk_pt2_missing) missing;
+  bool writes_inputs;
+  wk_callable *function;
+  wk_planner *planner;
+  _Atomic(wk_blob *) *extra_files; /* each is read when it is first asked for */
+};
+
+/* Each gives a new program its graph, bound values, inputs, outputs and missing operators. */
+bool wk_program_open_archive(wk_program *program, wk_blob *blob, const char *entry);
+bool wk_program_open_script(wk_program *program, wk_blob *blob, const char *file,
+                            const char *entry);
+
+/* Binds the tensors of a state dict in place of an archive's weights. */
+bool wk_program_replace_weights(wk_program *program, const wk_dict *weights);
+
+/* Finds what the graph writes, which gives the state, and makes `function`. */
+bool wk_program_close_over_weights(wk_program *program);
+
+/* The value that a piece of state starts with. */
+static inline wk_tensor *wk_program_initial_state(const wk_program *program, int index) {
+  int argument = program->ports[WK_INPUTS].count + index;
+  return program->bound->at[program->targets.at[argument]].tensor;
+}

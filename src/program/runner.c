@@ -1,0 +1,149 @@
+/* Making runners and running them. A planned run opens no scope and makes no object of its own. */
+#include "program/runner.h"
+
+#include "prims/generator.h"
+#include "program/array.h"
+#include "tensor/tree.h"
+
+static void finalize_runner(void *self) {
+  wk_runner *runner = self;
+  wk_release(runner->executor);
+  wk_release(runner->eager_outputs);
+  for (int i = 0; runner->slots && i < runner->input_count; i++) {
+    wk_release(runner->slots[i].tensor);
+    wk_release(runner->slots[i].storage);
+  }
+  for (int i = 0; runner->arguments && i < runner->state_count; i++)
+    wk_box_release(runner->arguments[runner->input_count + i]);
+  wk_free(runner->slots);
+  wk_free(runner->arguments);
+  wk_release(runner->program);
+}
+
+static bool make_slot(wk_input_slot *slot) {
+  slot->storage = wk_retain(wk_storage_borrow(NULL, 0, WK_STORAGE_VARIABLE, NULL));
+  if (slot->storage && wk_geometry_init(&slot->geo, WK_FLOAT32, WK_SHAPE(0)))
+    slot->tensor = wk_retain(wk_tensor_over(slot->storage, &slot->geo));
+  return slot->tensor != NULL;
+}
+
+static wk_runner *new_runner(wk_program *program, const wk_runner_options *options) {
+  if (!wk_pt2_check_operators(&(wk_pt2){.missing = program->missing.at, .missing_count = program->missing.count})) return NULL;
+  wk_runner *runner = wk_object_new(sizeof *runner, finalize_runner);
+  if (!runner) return NULL;
+  runner->program = wk_retain(program);
+  runner->context.pool = options->pool;
+  runner->context.print = options->print;
+  runner->context.print_user = options->print_user;
+  runner->input_count = program->ports[WK_INPUTS].count;
+  runner->state_count = program->ports[WK_STATE].count;
+  runner->slots = wk_alloc((size_t)runner->input_count + 1, sizeof *runner->slots);
+  runner->arguments = wk_alloc((size_t)program->targets.count + 1, sizeof *runner->arguments);
+  if (!runner->slots || !runner->arguments || !wk_runner_copy_state(runner)) return NULL;
+  for (int i = 0; i < runner->input_count; i++)
+    if (!make_slot(&runner->slots[i])) return NULL;
+  if (!options->eager) runner->executor = wk_retain(wk_executor_new(program->planner));
+  return wk_failed() ? NULL : runner;
+}
+
+wk_status wk_runner_new(wk_program *program, const wk_runner_options *options, wk_runner **runner) {
+  wk_scope scope = wk_api_begin();
+  if (!wk_api_require(runner, "runner")) return wk_api_end(scope);
+  *runner = NULL;
+  wk_runner_options chosen;
+  if (wk_api_require(program, "program") && wk_api_read_options(&chosen, sizeof chosen, options))
+    *runner = wk_retain(new_runner(program, &chosen));
+  return wk_api_end(scope);
+}
+
+void wk_runner_free(wk_runner *runner) { wk_release(runner); }
+
+/* Inputs for which a plan is ready have passed the export's checks before. */
+static bool accept_inputs(wk_runner *runner, const wk_array *inputs, int count, bool needs_data) {
+  if (!wk_runner_bind(runner, inputs, count, needs_data)) return false;
+  const wk_program *program = runner->program;
+  if (!program->archive) return true;
+  return (runner->executor && wk_executor_is_ready(runner->executor, &runner->context,
+                                                   runner->arguments, program->targets.count)) ||
+         wk_pt2_check_inputs(program->archive, runner->arguments, count);
+}
+
+static const wk_list *run_eagerly(wk_runner *runner) {
+  const wk_program *program = runner->program;
+  wk_scope scope = wk_scope_begin();
+  wk_context *outer = wk_context_swap(&runner->context);
+  wk_box result = wk_callable_call(program->function, runner->arguments, program->targets.count);
+  wk_context_swap(outer);
+  /* Until now the last run's outputs may have been inputs, and the new ones may be views of them.
+   */
+  wk_list *outputs = wk_box_ok(result) ? wk_box_retain(wk_tree_flatten(result)).list : NULL;
+  wk_scope_end(scope, NULL);
+  wk_release(runner->eager_outputs);
+  return runner->eager_outputs = outputs;
+}
+
+static bool run(wk_runner *runner, const wk_array *inputs, int count) {
+  if (!wk_api_require(runner, "runner")) return false;
+  runner->outputs = NULL;
+  if (!accept_inputs(runner, inputs, count, true)) return false;
+  runner->outputs = runner->executor
+                        ? wk_executor_run(runner->executor, &runner->context, runner->arguments,
+                                          runner->program->targets.count)
+                        : run_eagerly(runner);
+  return runner->outputs != NULL;
+}
+
+wk_status wk_runner_run(wk_runner *runner, const wk_array *inputs, int input_count) {
+  wk_error_take(NULL);
+  return run(runner, inputs, input_count) ? WK_OK : wk_error_take(NULL);
+}
+
+static bool copy_outputs(const wk_list *outputs, const wk_array *targets, int count) {
+  if (count != outputs->count)
+    return wk_fail(WK_ERR_ARGUMENT, "the program gave %d outputs, but there is room for %d",
+                   outputs->count, count);
+  for (int i = 0; i < count; i++) {
+    wk_array output = wk_array_of_box(&outputs->at[i]);
+    if (targets[i].rank == WK_NO_RANK) continue;
+    if (output.rank == WK_NO_RANK) return wk_fail(WK_ERR_ARGUMENT, "output %d is None", i);
+    if (!wk_array_copy(&targets[i], &output)) return wk_error_prefix("output %d", i);
+  }
+  return true;
+}
+
+wk_status wk_runner_run_into(wk_runner *runner, const wk_array *inputs, int input_count,
+                             const wk_array *outputs, int output_count) {
+  wk_error_take(NULL);
+  if ((output_count == 0 || wk_api_require(outputs, "outputs")) &&
+      run(runner, inputs, input_count) && !copy_outputs(runner->outputs, outputs, output_count))
+    runner->outputs = NULL;
+  return wk_error_take(NULL);
+}
+
+wk_status wk_runner_prepare(wk_runner *runner, const wk_array *inputs, int input_count) {
+  wk_scope scope = wk_api_begin();
+  if (!wk_api_require(runner, "runner")) return wk_api_end(scope);
+  runner->outputs = NULL;
+  if (accept_inputs(runner, inputs, input_count, false) && runner->executor)
+    wk_executor_prepare(runner->executor, &runner->context, runner->arguments,
+                        runner->program->targets.count);
+  return wk_api_end(scope);
+}
+
+int wk_runner_output_count(const wk_runner *runner) {
+  return runner && runner->outputs ? runner->outputs->count : 0;
+}
+
+wk_status wk_runner_output(const wk_runner *runner, int index, wk_array *output) {
+  wk_error_take(NULL);
+  int count = wk_runner_output_count(runner);
+  if (index < 0 || index >= count)
+    wk_fail(WK_ERR_ARGUMENT, "there is no output %d: the last run gave %d", index, count);
+  else if (wk_api_require(output, "output"))
+    *output = wk_array_of_box(&runner->outputs->at[index]);
+  return wk_error_take(NULL);
+}
+
+void wk_runner_seed(wk_runner *runner, uint64_t seed) {
+  if (runner) wk_generator_seed(&runner->context.generator, seed);
+}

@@ -1,0 +1,35 @@
+/* A runner from the inside. All that a run needs is made with the runner, and then reused. */
+#pragma once
+
+#include "program/program.h"
+
+/* The runner's tensor for one input, which each run points at the caller's memory. */
+typedef struct wk_input_slot {
+  wk_tensor *tensor;
+  wk_storage *storage;  /* the one that it has unless it overlaps something that is written */
+  wk_geometry geo;      /* of the array now being bound, whose sizes may lie in another slot */
+  uintptr_t start, end; /* its bytes */
+  int group;            /* the input whose storage it shares; mostly itself */
+} wk_input_slot;
+
+struct wk_runner {
+  wk_object object;
+  wk_program *program;
+  wk_executor *executor; /* NULL when eager */
+  int input_count, state_count;
+  wk_input_slot *slots;
+  wk_box *arguments;      /* the inputs, borrowed from the slots, and then the state, owned */
+  const wk_list *outputs; /* NULL before a run and after a failed one */
+  wk_list *eager_outputs; /* the same list, when no executor owns it */
+  wk_context context;
+};
+
+static inline wk_tensor *wk_runner_state_tensor(const wk_runner *runner, int index) {
+  return runner->arguments[runner->input_count + index].tensor;
+}
+
+/* Turns the caller's arrays into `arguments`, without allocating. */
+bool wk_runner_bind(wk_runner *runner, const wk_array *inputs, int count, bool needs_data);
+
+/* Gives a new runner its own copy of the state. */
+bool wk_runner_copy_state(wk_runner *runner);
