@@ -8,6 +8,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 endif()
 set(avx2_flags -mavx2 -mfma -mf16c)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+# GCC's early scheduling hoists so many loads that a full register tile spills.
+set(neon_flags $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
 
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/kernels/*.c)
 set(kernel_objects "")

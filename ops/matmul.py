@@ -13,9 +13,13 @@ def check_factor_rank(name: str, tensor: Tensor, rank: int) -> None:
         raise RuntimeError(f"{name} must have {rank} dimensions, but has sizes {tensor.shape}")
 
 
+def dtype_text(tensor: Tensor) -> str:
+    return torch.ops.wick.dtype_name(tensor.dtype)
+
+
 def check_factor_dtypes(a: Tensor, b: Tensor) -> None:
     if a.dtype != b.dtype:
-        raise RuntimeError(f"the operands must have one dtype, not {a.dtype} and {b.dtype}")
+        raise RuntimeError(f"expected one dtype, not {dtype_text(a)} and {dtype_text(b)}")
 
 
 def widen_factor(tensor: Tensor) -> Tensor:
@@ -29,7 +33,7 @@ def scale_term(term: Tensor, factor: Number) -> Tensor:
         return term
     scaled = term * factor
     if not torch.can_cast(scaled.dtype, term.dtype):
-        raise RuntimeError(f"a tensor of {term.dtype} cannot be scaled by {factor}")
+        raise RuntimeError(f"a tensor of {dtype_text(term)} cannot be scaled by {factor}")
     return scaled
 
 
@@ -178,7 +182,8 @@ def as_result_dtype(factor: Tensor, other: Tensor, dtype: int) -> Tensor:
         return factor
     wide = widen_factor(factor)
     if dtype != wide.dtype:
-        raise RuntimeError(f"factors of {factor.dtype} cannot give a product of {dtype}")
+        wanted = torch.ops.wick.dtype_name(dtype)
+        raise RuntimeError(f"factors of {dtype_text(factor)} cannot give a product of {wanted}")
     return wide
 
 
@@ -211,7 +216,9 @@ def baddbmm_dtype(
 @register_decomposition(aten._int_mm.default)
 def int_mm(input: Tensor, mat2: Tensor) -> Tensor:
     if (input.dtype != torch.int8 and input.dtype != torch.uint8) or mat2.dtype != torch.int8:
-        raise RuntimeError(f"expected int8 or uint8 times int8, not {input.dtype} and {mat2.dtype}")
+        raise RuntimeError(
+            f"expected (u)int8 and int8, not {dtype_text(input)} and {dtype_text(mat2)}"
+        )
     return torch.mm(input.to(torch.int32), mat2.to(torch.int32))
 
 
@@ -241,7 +248,9 @@ def multiply_groups(left: Tensor, right: Tensor, ends: list[int]) -> Tensor:
 
 
 @register_decomposition(aten._grouped_mm.default)
-def grouped_mm(input: Tensor, mat2: Tensor, offs: Tensor | None, bias: Tensor | None, out_dtype: int | None) -> Tensor:
+def grouped_mm(
+    input: Tensor, mat2: Tensor, offs: Tensor | None, bias: Tensor | None, out_dtype: int | None
+) -> Tensor:
     if bias is not None or (out_dtype is not None and out_dtype != input.dtype):
         raise RuntimeError("a grouped product takes no bias, and keeps the dtype of its factors")
     if offs is None:
@@ -366,9 +375,11 @@ def linalg_matrix_power(input: Tensor, n: int) -> Tensor:
         raise RuntimeError(f"expected square matrices, but got sizes {input.shape}")
     if n == 0:
         return torch.eye(input.size(-1), dtype=input.dtype).expand(input.shape).clone()
-    square = aten.linalg_inv(input) if n < 0 else input
+    if n < 0:
+        raise RuntimeError(f"the power {n} needs a matrix inverse, which is not implemented")
+    square = input
     result: Tensor | None = None
-    remaining = abs(n)
+    remaining = n
     while remaining > 1:
         if remaining % 2 == 1:
             result = square if result is None else torch.matmul(result, square)

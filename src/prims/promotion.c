@@ -1,4 +1,6 @@
 /* Questions about type promotion, whose answers are dtypes. */
+#include <string.h>
+
 #include "dispatch/operator.h"
 #include "tensor/number.h"
 
@@ -21,6 +23,13 @@ static wk_box can_cast(const wk_args *args) {
                                    : WK_INVALID;
 }
 
+/* For the messages of scripts, to which a dtype is a number. */
+static wk_box dtype_name(const wk_args *args) {
+  wk_dtype dtype;
+  if (!wk_dtype_from_number(args->at[0].integer, &dtype)) return WK_INVALID;
+  return wk_box_string(wk_dtype_name(dtype), strlen(wk_dtype_name(dtype)));
+}
+
 const wk_primitive wk_promotion_primitives[] = {
     {"aten::can_cast", can_cast},
     {"aten::promote_types", promote_types},
@@ -28,5 +37,6 @@ const wk_primitive wk_promotion_primitives[] = {
     {"aten::result_type.Scalar_Scalar", result_type},
     {"aten::result_type.Scalar_Tensor", result_type},
     {"aten::result_type.Tensor", result_type},
+    {"wick::dtype_name(int dtype) -> str", dtype_name},
     {0},
 };
