@@ -18,6 +18,11 @@ static inline void wk_hash_word(wk_hash *hash, uint64_t word) {
   hash->high = wk_hash_fold(hash->high + word + 0x13198a2e03707344, 0xd1b54a32d192ed03) ^ low;
 }
 
+static inline void wk_hash_mix(wk_hash *hash, wk_hash other) {
+  wk_hash_word(hash, other.low);
+  wk_hash_word(hash, other.high);
+}
+
 static inline bool wk_hash_equal(wk_hash a, wk_hash b) {
   return a.low == b.low && a.high == b.high;
 }

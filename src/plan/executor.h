@@ -1,8 +1,8 @@
 /* Running a function through plans: what the program layer sees of this one.
  *
- * The function is traced on fake tensors, once for each combination of argument geometries, aliasing
- * and scalars. Storage of a constant kind that it reaches is folded and packed. Any other storage
- * must come in through the arguments, which are a flat list of tensors and scalars. */
+ * The function is traced on fake tensors, once for each combination of argument geometries,
+ * aliasing and scalars. Storage of a constant kind that it reaches is folded and packed. Any other
+ * storage must come in through the arguments, which are a flat list of tensors and scalars. */
 #pragma once
 
 #include "dispatch/callable.h"

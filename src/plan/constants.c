@@ -1,0 +1,125 @@
+#include "plan/constants.h"
+
+#include "base/cpu.h"
+#include "base/system.h"
+#include "plan/window.h"
+
+/* Packed weights are cut from large blocks, so that even small ones lie on huge pages: a run
+ * streams through all of them, and would otherwise miss the TLB every 4 KB. A tiny model does
+ * without. */
+enum { SLAB_BYTES = 64 << 20, SLAB_THRESHOLD = 1 << 20 };
+
+typedef struct wk_stored {
+  wk_hash recipe;
+  wk_storage *storage;
+  bool lasting; /* needed whatever the input sizes, so kept even while no plan uses it */
+} stored;
+
+static void discard(stored *entry) {
+  wk_release(entry->storage);
+  wk_free(entry);
+}
+
+void wk_store_sweep(wk_store *store) {
+  int kept = 0;
+  for (int i = 0; i < store->entries.count; i++) {
+    stored *entry = store->entries.at[i];
+    if (entry->lasting || wk_references(entry->storage) > 1) {
+      store->entries.at[kept++] = entry;
+      continue;
+    }
+    wk_map_remove(&store->by_recipe, &entry->recipe, sizeof entry->recipe);
+    discard(entry);
+  }
+  store->entries.count = kept;
+}
+
+void wk_store_free(wk_store *store) {
+  for (int i = 0; i < store->entries.count; i++) discard(store->entries.at[i]);
+  wk_free(store->entries.at);
+  wk_map_free(&store->by_recipe);
+  wk_release(store->slab);
+  *store = (wk_store){0};
+}
+
+static wk_storage *look_up(const wk_store *store, wk_hash recipe) {
+  const stored *entry = wk_map_get(&store->by_recipe, &recipe, sizeof recipe);
+  return entry ? entry->storage : NULL;
+}
+
+static wk_storage *remember(wk_store *store, wk_hash recipe, wk_storage *storage, bool lasting) {
+  if (!storage || !WK_RESERVE(&store->entries, store->entries.count + 1)) return NULL;
+  stored *entry = WK_NEW(stored);
+  if (!entry) return NULL;
+  *entry = (stored){recipe, wk_retain(storage), lasting};
+  if (!wk_map_put(&store->by_recipe, &entry->recipe, sizeof recipe, entry)) {
+    discard(entry);
+    return NULL;
+  }
+  store->entries.at[store->entries.count++] = entry;
+  return storage;
+}
+
+static wk_storage *allocate_lasting(wk_store *store, size_t bytes) {
+  store->lasting_bytes += bytes;
+  if (store->lasting_bytes < SLAB_THRESHOLD || bytes > SLAB_BYTES / 4) return wk_storage_new(bytes);
+  if (!store->slab || store->slab_used + bytes > SLAB_BYTES) {
+    wk_storage *slab = wk_storage_new(SLAB_BYTES);
+    if (!slab) return NULL;
+    wk_release(store->slab);
+    store->slab = wk_retain(slab);
+    store->slab_used = 0;
+  }
+  char *data = (char *)store->slab->data + store->slab_used;
+  store->slab_used += wk_align(bytes);
+  return wk_storage_borrow(data, bytes, WK_STORAGE_VARIABLE, store->slab);
+}
+
+void wk_constant_evict(const wk_storage *contents, const wk_geometry *window) {
+  if (contents->file_backed)
+    wk_pages_evict((char *)contents->data + wk_window_start(window),
+                   (size_t)(wk_geometry_span(window) * wk_dtype_size(window->dtype)));
+}
+
+wk_storage *wk_constant_contents(wk_store *store, wk_buffer *buffer) {
+  if (buffer->contents) return buffer->contents;
+  wk_storage *contents = look_up(store, buffer->value);
+  if (!contents) {
+    contents = wk_buffer_evaluate(buffer);
+    if (buffer->ancestry & WK_FROM_WEIGHTS)
+      contents = remember(store, buffer->value, contents, false);
+  }
+  return buffer->contents = wk_retain(contents);
+}
+
+/* The folded source, if there is one, is needed only until it is packed. */
+static bool pack(const wk_record *record, int operand, wk_storage *packed) {
+  wk_scope scope = wk_scope_begin();
+  const wk_geometry *window = &record->geo[operand];
+  const wk_storage *source = packed ? wk_buffer_evaluate(wk_record_buffer(record, operand)) : NULL;
+  if (source) {
+    record->call.kernel->pack(&record->call, operand,
+                              (char *)source->data + wk_window_start(window), packed->data,
+                              wk_context_current()->pool);
+    wk_constant_evict(source, window);
+  }
+  wk_scope_end(scope, NULL);
+  return source;
+}
+
+wk_storage *wk_constant_packed(wk_store *store, const wk_record *record, int operand, size_t bytes,
+                               uint64_t format) {
+  const wk_buffer *buffer = wk_record_buffer(record, operand);
+  wk_hash recipe = buffer->value;
+  wk_hash_word(&recipe, (uintptr_t)record->call.kernel);
+  wk_hash_word(&recipe, (uint64_t)operand << 8 | wk_isa_current());
+  wk_hash_word(&recipe, format);
+  wk_hash_geometry(&recipe, &record->geo[operand]);
+  wk_storage *packed = look_up(store, recipe);
+  if (packed) return packed;
+
+  bool lasting =
+      buffer->ancestry == WK_FROM_WEIGHTS && wk_window_spans(&record->geo[operand], buffer->bytes);
+  packed = lasting ? allocate_lasting(store, bytes) : wk_storage_new(bytes);
+  return pack(record, operand, packed) ? remember(store, recipe, packed, lasting) : NULL;
+}

@@ -1,0 +1,240 @@
+#include "plan/executor.h"
+
+#include "base/error.h"
+#include "plan/planner.h"
+
+/* Memory that only grows, and loses its contents when it does. */
+typedef struct area {
+  char *data;
+  size_t bytes;
+} area;
+
+/* A routine with the objects that this executor hands out as its results. */
+typedef struct binding {
+  wk_object object;
+  wk_routine *routine;
+  wk_list *results;
+  char *ports[];
+} binding;
+
+struct wk_executor {
+  wk_object object;
+  wk_planner *planner;
+  area arena;
+  /* There is more than one only when results come back as arguments, and so must not be
+   * overwritten. */
+  WK_VECTOR(area) result_areas;
+  WK_VECTOR(binding *) pinned;
+  binding *latest;
+  wk_list *results; /* of the last run, when it was not a routine's */
+  wk_plan *described;
+  wk_profiler profiler;
+};
+
+static void finalize_executor(void *self) {
+  wk_executor *executor = self;
+  wk_data_free(executor->arena.data, executor->arena.bytes);
+  for (int i = 0; i < executor->result_areas.count; i++)
+    wk_data_free(executor->result_areas.at[i].data, executor->result_areas.at[i].bytes);
+  for (int i = 0; i < executor->pinned.count; i++) wk_release(executor->pinned.at[i]);
+  wk_free(executor->result_areas.at);
+  wk_free(executor->pinned.at);
+  wk_release(executor->latest);
+  wk_release(executor->results);
+  wk_release(executor->described);
+  wk_release(executor->planner);
+}
+
+wk_executor *wk_executor_new(wk_planner *planner) {
+  wk_executor *executor = planner ? wk_object_new(sizeof *executor, finalize_executor) : NULL;
+  if (executor) executor->planner = wk_retain(planner);
+  return executor;
+}
+
+/* Makes `*slot` a retained reference to `object`. */
+#define KEEP(slot, object) (wk_retain(object), wk_release(*(slot)), *(slot) = (object))
+
+static bool reserve(area *a, size_t bytes) {
+  if (a->data && bytes <= a->bytes) return true;
+  /* The new block comes first, so that a failure leaves prepared runs their memory. */
+  char *grown = wk_data_alloc(bytes);
+  if (!grown) return false;
+  wk_data_free(a->data, a->bytes);
+  *a = (area){grown, bytes};
+  return true;
+}
+
+static bool holds_argument(const area *a, const wk_box *args, int count) {
+  for (int i = 0; i < count; i++)
+    if (args[i].kind == WK_BOX_TENSOR &&
+        (uintptr_t)args[i].tensor->storage->data - (uintptr_t)a->data < a->bytes)
+      return true;
+  return false;
+}
+
+static area *result_area(wk_executor *executor, int index, size_t bytes) {
+  if (index == executor->result_areas.count && !WK_PUSH(&executor->result_areas, (area){0}))
+    return NULL;
+  area *found = &executor->result_areas.at[index];
+  return reserve(found, bytes) ? found : NULL;
+}
+
+static void finalize_binding(void *self) {
+  binding *b = self;
+  wk_release(b->routine);
+  wk_release(b->results);
+}
+
+static wk_box leaf_object(const wk_routine *routine, const wk_leaf *leaf) {
+  if (leaf->port < 0) return leaf->value;
+  size_t bytes = routine->ports[leaf->port].bytes;
+  return wk_box_tensor(
+      wk_tensor_over(wk_storage_borrow(NULL, bytes, WK_STORAGE_VARIABLE, NULL), &leaf->window));
+}
+
+static binding *bind(wk_routine *routine) {
+  binding *b =
+      wk_object_new(sizeof *b + (size_t)routine->port_count * sizeof(char *), finalize_binding);
+  if (!b) return NULL;
+  b->routine = wk_retain(routine);
+  b->results = wk_retain(wk_box_list(NULL, 0).list);
+  for (int i = 0; i < routine->leaf_count; i++)
+    if (!wk_list_append(b->results, leaf_object(routine, &routine->leaves[i]))) return NULL;
+  return b->results ? b : NULL;
+}
+
+static binding *find_binding(const wk_executor *executor, wk_hash signature) {
+  if (executor->latest && wk_hash_equal(executor->latest->routine->signature, signature))
+    return executor->latest;
+  for (int i = 0; i < executor->pinned.count; i++)
+    if (wk_hash_equal(executor->pinned.at[i]->routine->signature, signature))
+      return executor->pinned.at[i];
+  return NULL;
+}
+
+static bool run_region(void *user, wk_plan *plan, char *const *ports) {
+  wk_executor *executor = user;
+  if (executor->described != plan) KEEP(&executor->described, plan);
+  return reserve(&executor->arena, plan->summary.arena_bytes) &&
+         (!ports ||
+          wk_plan_run(plan, executor->arena.data, ports, wk_context_current(), executor->profiler));
+}
+
+static const wk_list *run_binding(wk_executor *executor, binding *b, const wk_box *args,
+                                  int count) {
+  const wk_routine *routine = b->routine;
+  int index = 0;
+  while (index < executor->result_areas.count &&
+         holds_argument(&executor->result_areas.at[index], args, count))
+    index++;
+  const area *results = result_area(executor, index, routine->result_bytes);
+  if (!results) return NULL;
+
+  for (int i = 0; i < routine->port_count; i++) {
+    const wk_port *port = &routine->ports[i];
+    b->ports[i] = port->kind == WK_PORT_ARGUMENT ? args[port->argument].tensor->storage->data
+                  : port->kind == WK_PORT_RESULT ? results->data + port->offset
+                                                 : port->fixed->data;
+  }
+  if (!run_region(executor, routine->plan, b->ports)) return NULL;
+  for (int i = 0; i < routine->leaf_count; i++)
+    if (routine->leaves[i].port >= 0)
+      b->results->at[i].tensor->storage->data = b->ports[routine->leaves[i].port];
+  return b->results;
+}
+
+static const wk_list *plan_and_run(wk_executor *executor, const wk_request *request) {
+  wk_scope scope = wk_scope_begin();
+  wk_routine *routine;
+  wk_list *leaves;
+  const wk_list *results = NULL;
+  if (wk_planner_answer(executor->planner, request, &routine, &leaves)) {
+    binding *b = routine ? bind(routine) : NULL;
+    results = b ? run_binding(executor, b, request->args, request->count) : leaves;
+    /* Only now, as the arguments may have been the last results. */
+    if (b) KEEP(&executor->latest, b);
+    if (leaves) KEEP(&executor->results, leaves);
+  }
+  wk_scope_end(scope, NULL);
+  return results;
+}
+
+const wk_list *wk_executor_run(wk_executor *executor, wk_context *context, const wk_box *args,
+                               int count) {
+  wk_context *outer = wk_context_swap(context);
+  wk_request request = {
+      wk_signature_of(context, args, count), args, count, false, run_region, executor};
+  binding *b = find_binding(executor, request.signature);
+  const wk_list *results =
+      b ? run_binding(executor, b, args, count) : plan_and_run(executor, &request);
+  wk_context_swap(outer);
+  return results;
+}
+
+bool wk_executor_is_ready(wk_executor *executor, const wk_context *context, const wk_box *args,
+                          int count) {
+  return find_binding(executor, wk_signature_of(context, args, count));
+}
+
+enum { PAGE_BYTES = 4096 };
+
+/* Faults each page in, keeping what it holds: an area may have the last run's results. */
+static void touch(const area *a) {
+  for (volatile char *at = a->data; at < a->data + a->bytes; at += PAGE_BYTES) *at = *at;
+}
+
+static void touch_constants(const wk_plan *plan) {
+  for (int i = 0; i < plan->constants.count; i++) {
+    const wk_storage *constant = plan->constants.at[i];
+    for (size_t at = 0; at < constant->bytes; at += PAGE_BYTES)
+      (void)((const volatile char *)constant->data)[at];
+  }
+}
+
+static bool pin(wk_executor *executor, wk_routine *routine) {
+  /* The second area is for a caller who feeds results back. */
+  for (int index = 0; index < 2; index++) {
+    const area *results = result_area(executor, index, routine->result_bytes);
+    if (!results) return false;
+    touch(results);
+  }
+  for (int i = 0; i < executor->pinned.count; i++)
+    if (wk_hash_equal(executor->pinned.at[i]->routine->signature, routine->signature))
+      return run_region(executor, executor->pinned.at[i]->routine->plan, NULL);
+  binding *b = bind(routine);
+  return b && run_region(executor, routine->plan, NULL) && WK_PUSH(&executor->pinned, b) &&
+         wk_retain(b);
+}
+
+bool wk_executor_prepare(wk_executor *executor, wk_context *context, const wk_box *args,
+                         int count) {
+  wk_context *outer = wk_context_swap(context);
+  wk_scope scope = wk_scope_begin();
+  wk_request request = {
+      wk_signature_of(context, args, count), args, count, true, run_region, executor};
+  wk_routine *routine;
+  wk_list *leaves;
+  bool ok = wk_planner_answer(executor->planner, &request, &routine, &leaves) &&
+            (!routine || pin(executor, routine));
+  if (ok) {
+    touch(&executor->arena);
+    touch_constants(executor->described);
+  }
+  wk_scope_end(scope, NULL);
+  wk_context_swap(outer);
+  return ok;
+}
+
+void wk_executor_profile(wk_executor *executor, wk_step_observer *observer, void *user) {
+  executor->profiler = (wk_profiler){observer, user};
+}
+
+bool wk_executor_describe(wk_executor *executor, wk_step_observer *observer, void *user,
+                          wk_plan_summary *summary) {
+  const wk_plan *plan = executor->described;
+  if (!plan) return wk_fail(WK_ERR_ARGUMENT, "nothing has been planned yet");
+  if (summary) *summary = plan->summary;
+  for (int i = 0; observer && i < plan->summary.steps; i++)
+    if (!wk_plan_report(&plan->steps[i], 0, 0, (wk_profiler){observer, user})) return false;
+  return true;
+}

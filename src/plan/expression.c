@@ -1,0 +1,69 @@
+#include "plan/expression.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct matcher {
+  const wk_instruction *program;
+  wk_match *match;
+} matcher;
+
+/* Where the next argument begins, given where one does. */
+static const char *next_argument(const char *at) {
+  for (int depth = 0; depth > 0 || *at != ','; at++) depth += (*at == '(') - (*at == ')');
+  return at + strspn(at, ", ");
+}
+
+static bool match_leaf(const matcher *m, const wk_instruction *instruction, const char *pattern) {
+  if (*pattern >= 'x') {
+    int *operand = &m->match->operands[*pattern - 'x'];
+    if (instruction->opcode != WK_OPCODE_LOAD) return false;
+    if (*operand == 0) *operand = (int)instruction->args[0];
+    return *operand == (int)instruction->args[0];
+  }
+  if (instruction->opcode != WK_OPCODE_CONSTANT || !wk_dtype_is_floating(instruction->dtype))
+    return false;
+  if (*pattern >= 'a') {
+    m->match->constants[*pattern - 'a'] = instruction->parts[0];
+    return true;
+  }
+  /* Models write sqrt(2 / pi) and its like to varying lengths, but 0.5 and 1 exactly. */
+  double wanted = wk_parse_double(pattern, NULL);
+  bool is_round = wanted * 1024 == floor(wanted * 1024);
+  return fabs(instruction->parts[0] - wanted) <= (is_round ? 0 : 1e-5 * fabs(wanted));
+}
+
+static bool match_at(const matcher *m, uint32_t index, const char *pattern);
+
+static bool match_arguments(const matcher *m, const uint32_t *args, int count,
+                            const char *pattern) {
+  wk_match before = *m->match;
+  for (int i = 0; i < count; i++) {
+    if (i > 0) pattern = next_argument(pattern);
+    if (match_at(m, args[i], pattern)) continue;
+    *m->match = before;
+    return false;
+  }
+  return true;
+}
+
+static bool match_at(const matcher *m, uint32_t index, const char *pattern) {
+  const wk_instruction *instruction = &m->program[index];
+  size_t length = strcspn(pattern, "(,)");
+  if (pattern[length] != '(') return match_leaf(m, instruction, pattern);
+
+  wk_opcode opcode = instruction->opcode;
+  const char *name = wk_opcode_name(opcode), *arguments = pattern + length + 1;
+  if (strncmp(name, pattern, length) != 0 || name[length]) return false;
+  const uint32_t *args = instruction->args;
+  if (match_arguments(m, args, wk_opcode_arity(opcode), arguments)) return true;
+  return (opcode == WK_OPCODE_ADD || opcode == WK_OPCODE_MUL) &&
+         match_arguments(m, (uint32_t[]){args[1], args[0]}, 2, arguments);
+}
+
+bool wk_record_matches(const wk_record *record, const char *pattern, wk_match *match) {
+  if (!record || record->call.kernel != &wk_elementwise_kernel) return false;
+  *match = (wk_match){0};
+  return match_at(&(matcher){record->call.params, match},
+                  (uint32_t)wk_program_length(&record->call) - 1, pattern);
+}

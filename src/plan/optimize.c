@@ -1,0 +1,24 @@
+#include "plan/rewrites.h"
+
+static bool (*const pipeline[])(wk_trace *trace) = {
+    wk_trace_merge_repeats,
+    wk_trace_remove_dead,
+    wk_trace_fold_constants,
+    wk_trace_remove_copies,
+    wk_trace_align_layouts,
+    /* While each elementwise call is still one operator, an epilogue can take just those it wants.
+     */
+    wk_trace_fuse_epilogues,
+    wk_trace_fuse_elementwise,
+    /* Activations that were spelled out in several operators are now whole. */
+    wk_trace_fuse_epilogues,
+    wk_trace_align_layouts,
+    wk_trace_remove_copies,
+    wk_trace_remove_dead,
+};
+
+bool wk_trace_optimize(wk_trace *trace) {
+  for (int i = 0; i < WK_COUNT(pipeline); i++)
+    if (!pipeline[i](trace)) return false;
+  return true;
+}

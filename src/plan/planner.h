@@ -1,0 +1,58 @@
+/* Tracing a function, region by region, and caching what comes of it.
+ *
+ * Most functions never ask for a tensor's value. Their trace is one region, and leaves a *routine*:
+ * a plan, and how to connect it to arguments with the same signature. Any other function is traced
+ * at every call, and each region's plan is found by the hash of its trace. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* Where a port's data lies. */
+typedef struct wk_port {
+  enum { WK_PORT_ARGUMENT, WK_PORT_RESULT, WK_PORT_FIXED } kind;
+  int argument;
+  size_t offset, bytes; /* the offset is in the block of results */
+  wk_storage *fixed;    /* retained: a number that the signature determines */
+} wk_port;
+
+/* A leaf of the result: a window on a port, or else a value that is the same at every run. */
+typedef struct wk_leaf {
+  int port;
+  wk_geometry window;
+  wk_box value; /* retained */
+} wk_leaf;
+
+typedef struct wk_routine {
+  wk_object object;
+  wk_hash signature;
+  wk_plan *plan;
+  int port_count, leaf_count;
+  wk_port *ports;
+  wk_leaf *leaves;
+  size_t result_bytes;
+} wk_routine;
+
+/* Equal for calls that one routine can serve. */
+wk_hash wk_signature_of(const wk_context *context, const wk_box *args, int count);
+
+/* From a trace that is closed, and its plan. NULL with no error if it cannot be run again. */
+wk_routine *wk_routine_new(const wk_trace *trace, wk_plan *plan, const wk_box *args, int count,
+                           const wk_list *leaves);
+
+/* How the tracer has a region run. `ports` is NULL when it is only being prepared. */
+typedef bool wk_region_fn(void *user, wk_plan *plan, char *const *ports);
+
+typedef struct wk_request {
+  wk_hash signature;
+  const wk_box *args;
+  int count;
+  bool prepare_only;
+  wk_region_fn *run_region;
+  void *user;
+} wk_request;
+
+/* Gives a routine that has not run yet; or runs the function and gives the leaves of its result;
+ * or, when only preparing a function with several regions, neither. Both are in the current scope.
+ */
+bool wk_planner_answer(wk_planner *planner, const wk_request *request, wk_routine **routine,
+                       wk_list **leaves);

@@ -1,0 +1,24 @@
+/* The passes over a closed trace. Each leaves every result, write and effect as it was, within
+ * rounding. A pass fails only for want of memory. */
+#pragma once
+
+#include "plan/trace.h"
+
+/* Runs them all, in the order that lets each find the most. */
+bool wk_trace_optimize(wk_trace *trace);
+
+bool wk_trace_remove_dead(wk_trace *trace);
+bool wk_trace_merge_repeats(wk_trace *trace);
+/* Marks the calls that depend on constants alone. Their values are computed later, on demand. */
+bool wk_trace_fold_constants(wk_trace *trace);
+
+/* Has a copy's producer write to its target, or its readers read its source. This is what makes
+ * convolutions stay channels-last, absorbs transposes and concatenations, and updates state where
+ * it lies. */
+bool wk_trace_remove_copies(wk_trace *trace);
+/* Lays each elementwise result out as its input is, so that no call transposes without need. */
+bool wk_trace_align_layouts(wk_trace *trace);
+
+bool wk_trace_fuse_elementwise(wk_trace *trace);
+/* Takes scales, biases, residuals and activations into matmul and convolution. */
+bool wk_trace_fuse_epilogues(wk_trace *trace);
