@@ -78,6 +78,52 @@ static const float *bias_row(const wk_attention_head *h, int64_t query, key_span
   return buffer;
 }
 
+/* Keys and values. */
+
+/* Those of a span, in float32. */
+typedef struct span_rows {
+  const float *data;
+  int64_t stride;
+} span_rows;
+
+/* Rounded up to whole vectors. */
+static int64_t padded(int64_t length) { return wk_round_up(length, WK_LANES); }
+
+static WK_INLINE wk_vf32 load_halves(const uint16_t *halves, wk_dtype dtype) {
+  return dtype == WK_FLOAT16 ? wk_vload_f16(halves) : wk_vload_bf16(halves);
+}
+
+/* Narrow rows are widened into `buffer`. */
+static span_rows rows_of(const void *matrix, wk_dtype dtype, int64_t stride, int64_t width,
+                         key_span span, float *buffer) {
+  if (dtype == WK_FLOAT32) return (span_rows){(const float *)matrix + span.first * stride, stride};
+  for (int64_t k = 0; k < span.count; k++) {
+    const uint16_t *row = (const uint16_t *)matrix + (span.first + k) * stride;
+    float *target = buffer + k * padded(width);
+    int64_t c = 0;
+    for (; c + WK_LANES <= width; c += WK_LANES) wk_vstore(target + c, load_halves(row + c, dtype));
+    if (c == width) continue;
+    uint16_t rest[WK_LANES] = {0};
+    memcpy(rest, row + c, (size_t)(width - c) * sizeof *rest);
+    wk_vstore(target + c, load_halves(rest, dtype));
+  }
+  return (span_rows){buffer, padded(width)};
+}
+
+/* The scratch memory begins with a block's scores, and room to widen its keys or values. */
+static float *widening_buffer(wk_vf32 *scores) {
+  return (float *)(scores + KEY_BLOCK * TILE_VECTORS);
+}
+
+static span_rows keys_of(const wk_attention_head *h, key_span span, wk_vf32 *scores) {
+  return rows_of(h->key, h->key_dtype, h->key_stride, h->size, span, widening_buffer(scores));
+}
+
+static span_rows values_of(const wk_attention_head *h, key_span span, wk_vf32 *scores) {
+  return rows_of(h->value, h->value_dtype, h->value_stride, h->value_size, span,
+                 widening_buffer(scores));
+}
+
 /* The online softmax, for a query in each lane. */
 
 typedef struct softmax_state {
@@ -111,7 +157,8 @@ static WK_INLINE wk_vf32 softmax_finish(const wk_attention_head *h, wk_vf32 sum)
   return wk_vselect(wk_veq(sum, wk_vzero()), when_hidden, 1.0f / sum);
 }
 
-/* Tiles of queries. A transposed matrix has `vectors` vectors in each row. */
+/* Tiles of queries. A transposed matrix has `vectors` vectors in each row, and room for
+ * whole vectors of rows. */
 
 typedef struct tile {
   int64_t first_query, queries;
@@ -132,29 +179,47 @@ typedef struct product {
 
 static WK_INLINE void multiply_rows(const product *p, int64_t first, int rows, int vectors) {
   wk_vf32 sums[MAX_ROWS][TILE_VECTORS], *c = p->c + first * vectors;
-  WK_UNROLL for (int i = 0; i < rows; i++) {
-    WK_UNROLL for (int v = 0; v < vectors; v++) sums[i][v] = wk_vzero();
+  WK_UNROLL
+  for (int i = 0; i < rows; i++) {
+    WK_UNROLL
+    for (int v = 0; v < vectors; v++) sums[i][v] = wk_vzero();
   }
   const float *a = p->a + first * p->row_stride;
   const wk_vf32 *b = p->b, *end = b + p->depth * vectors;
-  _Pragma("GCC unroll 2") for (int64_t at = 0; b != end; at += p->depth_stride, b += vectors) {
-    WK_UNROLL for (int i = 0; i < rows; i++) {
+
+#pragma GCC unroll 2
+  for (int64_t at = 0; b != end; at += p->depth_stride, b += vectors) {
+    WK_UNROLL
+    for (int i = 0; i < rows; i++) {
       wk_vf32 element = wk_vsplat(a[at + i * p->row_stride]);
-      WK_UNROLL for (int v = 0; v < vectors; v++) sums[i][v] = wk_vfma(element, b[v], sums[i][v]);
+      WK_UNROLL
+      for (int v = 0; v < vectors; v++) sums[i][v] = wk_vfma(element, b[v], sums[i][v]);
     }
   }
-  WK_UNROLL for (int i = 0; i < rows; i++) {
-    WK_UNROLL for (int v = 0; v < vectors; v++) {
+  WK_UNROLL
+  for (int i = 0; i < rows; i++) {
+    WK_UNROLL
+    for (int v = 0; v < vectors; v++) {
       wk_vf32 *target = &c[i * vectors + v];
       *target = p->rescale ? wk_vfma(*target, p->rescale[v], sums[i][v]) : sums[i][v];
     }
   }
 }
 
+/* Short rows that lie far apart defeat the hardware's prefetcher. */
+static WK_INLINE void prefetch_rows(const product *p, int64_t first, int rows) {
+  if (p->depth_stride != 1 || first + rows > p->rows) return;
+  for (int64_t k = 0; k < p->depth; k += WK_CACHE_LINE / sizeof(float))
+    for (int i = 0; i < rows; i++) __builtin_prefetch(p->a + (first + i) * p->row_stride + k);
+}
+
 static WK_INLINE void multiply(product p, int vectors) {
   int rows = MAX_ROWS * vectors + vectors + 1 <= WK_REGISTERS ? MAX_ROWS : MAX_ROWS / 2;
   int64_t i = 0;
-  for (; i + rows <= p.rows; i += rows) multiply_rows(&p, i, rows, vectors);
+  for (; i + rows <= p.rows; i += rows) {
+    prefetch_rows(&p, i + rows, rows);
+    multiply_rows(&p, i, rows, vectors);
+  }
   for (; i < p.rows; i++) multiply_rows(&p, i, 1, vectors);
 }
 
@@ -168,11 +233,12 @@ static void add_mask(const wk_attention_head *h, const tile *t, key_span span, w
     }
     for (int64_t k = 0; k < span.count; k += WK_LANES) {
       wk_vf32 block[WK_LANES];
-      WK_UNROLL for (int i = 0; i < WK_LANES; i++) block[i] =
-          wk_vload_upto(rows[i] + k, span.count - k);
+      WK_UNROLL
+      for (int i = 0; i < WK_LANES; i++) block[i] = wk_vload_upto(rows[i] + k, span.count - k);
       wk_vtranspose(block);
       /* The scores have room for a whole number of vectors of keys. */
-      WK_UNROLL for (int i = 0; i < WK_LANES; i++) scores[(k + i) * t->vectors + v] += block[i];
+      WK_UNROLL
+      for (int i = 0; i < WK_LANES; i++) scores[(k + i) * t->vectors + v] += block[i];
     }
   }
 }
@@ -190,46 +256,52 @@ static void hide_future(const tile *t, key_span span, wk_vf32 *scores) {
 static WK_INLINE void weigh_scores(tile *t, wk_vf32 *scores, int64_t keys, wk_vf32 *rescale,
                                    int vectors) {
   wk_vf32 shifts[TILE_VECTORS], sums[TILE_VECTORS];
-  WK_UNROLL for (int v = 0; v < vectors; v++) shifts[v] = wk_vsplat(-INFINITY);
+  WK_UNROLL
+  for (int v = 0; v < vectors; v++) shifts[v] = wk_vsplat(-INFINITY);
   for (int64_t k = 0; k < keys; k++) {
-    WK_UNROLL for (int v = 0; v < vectors; v++) shifts[v] =
-        wk_vmax(scores[k * vectors + v], shifts[v]);
+    WK_UNROLL
+    for (int v = 0; v < vectors; v++) shifts[v] = wk_vmax(scores[k * vectors + v], shifts[v]);
   }
-  WK_UNROLL for (int v = 0; v < vectors; v++) {
+  WK_UNROLL
+  for (int v = 0; v < vectors; v++) {
     shifts[v] = softmax_raise(&t->softmax[v], shifts[v], &rescale[v]);
     sums[v] = wk_vzero();
   }
   for (wk_vf32 *row = scores; row < scores + keys * vectors; row += vectors) {
-    WK_UNROLL for (int v = 0; v < vectors; v++) {
+    WK_UNROLL
+    for (int v = 0; v < vectors; v++) {
       row[v] = weight_of(row[v] - shifts[v]);
       sums[v] += row[v];
     }
   }
-  WK_UNROLL for (int v = 0; v < vectors; v++) t->softmax[v].sum += sums[v];
+  WK_UNROLL
+  for (int v = 0; v < vectors; v++) t->softmax[v].sum += sums[v];
 }
 
 static WK_INLINE void attend_span_as(const wk_attention_head *h, tile *t, key_span span,
                                      wk_vf32 *scores, int vectors) {
+  span_rows keys = keys_of(h, span, scores);
   multiply((product){.c = scores,
-                     .a = h->key + span.first * h->key_stride,
+                     .a = keys.data,
                      .b = t->query,
                      .rows = span.count,
                      .depth = h->size,
-                     .row_stride = h->key_stride,
+                     .row_stride = keys.stride,
                      .depth_stride = 1},
            vectors);
   if (span.biased) add_mask(h, t, span, scores);
   if (h->causal) hide_future(t, span, scores);
   wk_vf32 rescale[TILE_VECTORS];
   weigh_scores(t, scores, span.count, rescale, vectors);
+  span_rows values = values_of(h, span, scores);
   multiply((product){.c = t->output,
-                     .a = h->value + span.first * h->value_stride,
+                     .a = values.data,
                      .b = scores,
                      .rescale = rescale,
                      .rows = h->value_size,
                      .depth = span.count,
                      .row_stride = 1,
-                     .depth_stride = h->value_stride},
+                     .depth_stride = values.stride},
            vectors);
 }
 
@@ -249,16 +321,16 @@ static void start_tile(const wk_attention_head *h, tile *t) {
     int64_t last_lane = t->queries - v * WK_LANES - 1;
     for (int64_t c = 0; c < h->size; c += WK_LANES) {
       wk_vf32 block[WK_LANES];
-      WK_UNROLL for (int i = 0; i < WK_LANES; i++) block[i] =
-          wk_vload_upto(query + wk_min(i, last_lane) * h->query_stride + c, h->size - c);
+      WK_UNROLL
+      for (int i = 0; i < WK_LANES; i++)
+        block[i] = wk_vload_upto(query + wk_min(i, last_lane) * h->query_stride + c, h->size - c);
       wk_vtranspose(block);
-      WK_UNROLL for (int i = 0; i < WK_LANES; i++) t->query[(c + i) * t->vectors + v] =
-          block[i] * h->scale;
+      WK_UNROLL
+      for (int i = 0; i < WK_LANES; i++) t->query[(c + i) * t->vectors + v] = block[i] * h->scale;
     }
     t->softmax[v] = softmax_start();
   }
-  memset(t->output, 0,
-         (size_t)(wk_round_up(h->value_size, WK_LANES) * t->vectors) * sizeof(wk_vf32));
+  memset(t->output, 0, (size_t)(padded(h->value_size) * t->vectors) * sizeof(wk_vf32));
 }
 
 static void finish_tile(const wk_attention_head *h, const tile *t) {
@@ -268,10 +340,11 @@ static void finish_tile(const wk_attention_head *h, const tile *t) {
     wk_vf32 scale = softmax_finish(h, t->softmax[v].sum);
     for (int64_t c = 0; c < h->value_size; c += WK_LANES) {
       wk_vf32 block[WK_LANES];
-      WK_UNROLL for (int i = 0; i < WK_LANES; i++) block[i] =
-          t->output[(c + i) * t->vectors + v] * scale;
+      WK_UNROLL
+      for (int i = 0; i < WK_LANES; i++) block[i] = t->output[(c + i) * t->vectors + v] * scale;
       wk_vtranspose(block);
-      WK_UNROLL for (int i = 0; i < WK_LANES; i++) {
+      WK_UNROLL
+      for (int i = 0; i < WK_LANES; i++) {
         if (i < lanes)
           wk_vstore_upto(output + i * h->output_stride + c, block[i], h->value_size - c);
       }
@@ -297,25 +370,29 @@ static void attend_tiles(const wk_attention_head *h, tile *tiles, int count, wk_
 static WK_INLINE void add_dot_terms(wk_vf32 *sums, const float *query, const float *const *keys,
                                     int64_t at, int64_t count) {
   wk_vf32 part = wk_vload_upto(query + at, count);
-  WK_UNROLL for (int i = 0; i < WK_LANES; i++) sums[i] =
-      wk_vfma(part, wk_vload_upto(keys[i] + at, count), sums[i]);
+  WK_UNROLL
+  for (int i = 0; i < WK_LANES; i++)
+    sums[i] = wk_vfma(part, wk_vload_upto(keys[i] + at, count), sums[i]);
 }
 
 /* The scores of as many of `count` keys as fit a vector. Further lanes repeat the last. */
-static WK_INLINE wk_vf32 dot_keys(const wk_attention_head *h, const float *query, int64_t first,
-                                  int64_t count) {
+static WK_INLINE wk_vf32 dot_keys(const wk_attention_head *h, const float *query, span_rows rows,
+                                  int64_t first, int64_t count) {
   const float *keys[WK_LANES];
   wk_vf32 sums[WK_LANES];
-  WK_UNROLL for (int i = 0; i < WK_LANES; i++) {
-    keys[i] = h->key + (first + wk_min(i, count - 1)) * h->key_stride;
+  WK_UNROLL
+  for (int i = 0; i < WK_LANES; i++) {
+    keys[i] = rows.data + (first + wk_min(i, count - 1)) * rows.stride;
     sums[i] = wk_vzero();
   }
   int64_t c = 0;
   for (; c + WK_LANES <= h->size; c += WK_LANES) add_dot_terms(sums, query, keys, c, WK_LANES);
   if (c < h->size) add_dot_terms(sums, query, keys, c, h->size - c);
   wk_vtranspose(sums);
-  WK_UNROLL for (int half = WK_LANES / 2; half > 0; half /= 2) {
-    WK_UNROLL for (int i = 0; i < half; i++) sums[i] += sums[i + half];
+  WK_UNROLL
+  for (int half = WK_LANES / 2; half > 0; half /= 2) {
+    WK_UNROLL
+    for (int i = 0; i < half; i++) sums[i] += sums[i + half];
   }
   return sums[0] * h->scale;
 }
@@ -325,21 +402,26 @@ static WK_INLINE void mix_columns(float *output, const float *weights, const flo
                                   int64_t stride, int64_t keys, wk_vf32 rescale, int vectors,
                                   int64_t lanes) {
   wk_vf32 sums[MAX_ROWS];
-  WK_UNROLL for (int v = 0; v < vectors; v++) sums[v] = wk_vzero();
+  WK_UNROLL
+  for (int v = 0; v < vectors; v++) sums[v] = wk_vzero();
   for (int64_t k = 0; k < keys; k++) {
-    WK_UNROLL for (int v = 0; v < vectors; v++) sums[v] = wk_vfma(
-        wk_vsplat(weights[k]), wk_vload_upto(values + k * stride + v * WK_LANES, lanes), sums[v]);
+    WK_UNROLL
+    for (int v = 0; v < vectors; v++)
+      sums[v] = wk_vfma(wk_vsplat(weights[k]),
+                        wk_vload_upto(values + k * stride + v * WK_LANES, lanes), sums[v]);
   }
-  WK_UNROLL for (int v = 0; v < vectors; v++) {
+  WK_UNROLL
+  for (int v = 0; v < vectors; v++) {
     float *target = output + v * WK_LANES;
     wk_vstore_upto(target, wk_vfma(wk_vload_upto(target, lanes), rescale, sums[v]), lanes);
   }
 }
 
-static void mix_values(const wk_attention_head *h, float *output, const float *weights,
-                       key_span span, wk_vf32 rescale) {
-  int64_t stride = h->value_stride, width = h->value_size, c = 0;
-  const float *values = h->value + span.first * stride;
+static void mix_values(const wk_attention_head *h, float *output, wk_vf32 *scores, key_span span,
+                       wk_vf32 rescale) {
+  span_rows rows = values_of(h, span, scores);
+  const float *weights = (const float *)scores, *values = rows.data;
+  int64_t stride = rows.stride, width = h->value_size, c = 0;
   for (; c + 8 * WK_LANES <= width; c += 8 * WK_LANES)
     mix_columns(output + c, weights, values + c, stride, span.count, rescale, 8, WK_LANES);
   for (; c + 4 * WK_LANES <= width; c += 4 * WK_LANES)
@@ -349,35 +431,35 @@ static void mix_values(const wk_attention_head *h, float *output, const float *w
 }
 
 static void attend_single_span(const wk_attention_head *h, int64_t query, key_span span,
-                               softmax_state *softmax) {
-  float buffer[KEY_BLOCK], weights[KEY_BLOCK];
+                               softmax_state *softmax, wk_vf32 *scores) {
+  float buffer[KEY_BLOCK];
+  span_rows keys = keys_of(h, span, scores);
   const float *bias = span.biased ? bias_row(h, query, span, buffer) : NULL;
   wk_vf32 lowest = wk_vsplat(-INFINITY), peak = lowest, rescale;
   for (int64_t k = 0; k < span.count; k += WK_LANES) {
     int64_t lanes = wk_min(span.count - k, WK_LANES);
-    wk_vf32 scores = dot_keys(h, h->query + query * h->query_stride, span.first + k, lanes);
-    if (bias) scores += wk_vload_upto(bias + k, lanes);
-    scores = wk_vselect(wk_vfirst(lanes), scores, lowest);
-    peak = wk_vmax(scores, peak);
-    wk_vstore(weights + k, scores);
+    wk_vf32 dots = dot_keys(h, h->query + query * h->query_stride, keys, k, lanes);
+    if (bias) dots += wk_vload_upto(bias + k, lanes);
+    scores[k / WK_LANES] = wk_vselect(wk_vfirst(lanes), dots, lowest);
+    peak = wk_vmax(scores[k / WK_LANES], peak);
   }
   wk_vf32 shift = softmax_raise(softmax, wk_vsplat(wk_vhighest(peak)), &rescale);
-  for (int64_t k = 0; k < span.count; k += WK_LANES) {
-    wk_vf32 weight = weight_of(wk_vload(weights + k) - shift);
-    softmax->sum += weight;
-    wk_vstore(weights + k, weight);
+  for (int64_t v = 0; v * WK_LANES < span.count; v++) {
+    scores[v] = weight_of(scores[v] - shift);
+    softmax->sum += scores[v];
   }
-  mix_values(h, h->output + query * h->output_stride, weights, span, rescale);
+  mix_values(h, h->output + query * h->output_stride, scores, span, rescale);
 }
 
 /* Returns the query's highest score, in every lane. */
-static wk_vf32 attend_single(const wk_attention_head *h, int64_t query, float hiding) {
+static wk_vf32 attend_single(const wk_attention_head *h, int64_t query, wk_vf32 *scores,
+                             float hiding) {
   float *output = h->output + query * h->output_stride;
   memset(output, 0, (size_t)h->value_size * sizeof *output);
   softmax_state softmax = softmax_start();
   for (int64_t key = 0; key < h->keys; key += KEY_BLOCK) {
     key_span span = visible_keys(h, query, 1, key, KEY_BLOCK, hiding);
-    if (span.count > 0) attend_single_span(h, query, span, &softmax);
+    if (span.count > 0) attend_single_span(h, query, span, &softmax, scores);
   }
   float scale = softmax_finish(h, wk_vsplat(wk_vsum(softmax.sum)))[0];
   for (int64_t c = 0; c < h->value_size; c++) output[c] *= scale;
@@ -388,12 +470,11 @@ static wk_vf32 attend_single(const wk_attention_head *h, int64_t query, float hi
 
 static int64_t tile_count(int64_t queries) { return wk_ceil_div(queries, TILE_VECTORS * WK_LANES); }
 
-/* Rows of a transposed matrix, with room for the last block of its transposition. */
-static int64_t padded(int64_t rows) { return wk_round_up(rows, WK_LANES); }
-
 static size_t scratch_size(const wk_attention_head *h, int tiles) {
   size_t rows = KEY_BLOCK + (size_t)tiles * (size_t)(padded(h->size) + padded(h->value_size));
-  return rows * TILE_VECTORS * sizeof(wk_vf32);
+  bool narrow = h->key_dtype != WK_FLOAT32 || h->value_dtype != WK_FLOAT32;
+  size_t widened = narrow ? KEY_BLOCK * (size_t)padded(wk_max(h->size, h->value_size)) : 0;
+  return rows * TILE_VECTORS * sizeof(wk_vf32) + widened * sizeof(float);
 }
 
 /* The vectors of queries are shared out evenly, since a tile of one vector runs slowly. */
@@ -411,7 +492,8 @@ static tile place_tile(const wk_attention_head *h, int64_t number, wk_vf32 *memo
 static void attend(const wk_attention_head *h, int64_t first_tile, int count, void *scratch) {
   if (h->queries <= MAX_SINGLE_QUERIES) {
     for (int64_t query = 0; query < h->queries; query++)
-      if (guess_failed(h, attend_single(h, query, HIDING_BIAS))) attend_single(h, query, -INFINITY);
+      if (guess_failed(h, attend_single(h, query, scratch, HIDING_BIAS)))
+        attend_single(h, query, scratch, -INFINITY);
     return;
   }
   tile tiles[WK_ATTENTION_MAX_TILES];

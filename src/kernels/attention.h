@@ -9,11 +9,13 @@
 /* Each operand is a matrix with adjacent elements in a row. Strides count elements, between rows.
  */
 typedef struct wk_attention_head {
-  float *output;                    /* [queries, value_size] */
-  const float *query, *key, *value; /* [queries, size], [keys, size], [keys, value_size] */
-  const void *mask;                 /* optional [queries, keys], of bools or floats */
+  float *output;           /* [queries, value_size] */
+  const float *query;      /* [queries, size] */
+  const void *key, *value; /* [keys, size] and [keys, value_size] */
+  const void *mask;        /* optional [queries, keys], of bools or floats */
   int64_t output_stride, query_stride, key_stride, value_stride, mask_stride;
   int64_t queries, keys, size, value_size; /* none is zero */
+  wk_dtype key_dtype, value_dtype;         /* float32, float16 or bfloat16 */
   float scale;
   bool mask_is_bool;
   bool causal;          /* query i sees keys 0 to i only */

@@ -11,7 +11,8 @@ static WK_INLINE float deviations(const float *x, int64_t length, float center, 
   wk_vf32 sums[CHAINS] = {0};
   int64_t i = 0;
   for (; i + CHAINS * WK_LANES <= length; i += CHAINS * WK_LANES) {
-    WK_UNROLL for (int c = 0; c < CHAINS; c++) {
+    WK_UNROLL
+    for (int c = 0; c < CHAINS; c++) {
       wk_vf32 d = wk_vload(x + i + c * WK_LANES) - center;
       sums[c] = squared ? wk_vfma(d, d, sums[c]) : sums[c] + d;
     }

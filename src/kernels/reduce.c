@@ -92,8 +92,9 @@ static WK_INLINE float reduce_block(wk_reduction op, const float *x, int64_t n) 
   wk_vf32 chains[CHAINS] = {neutral(op), neutral(op), neutral(op), neutral(op)};
   int64_t i = 0;
   for (; i + CHAINS * WK_LANES <= n; i += CHAINS * WK_LANES) {
-    WK_UNROLL for (int c = 0; c < CHAINS; c++) chains[c] =
-        combine(op, chains[c], wk_vload(x + i + c * WK_LANES));
+    WK_UNROLL
+    for (int c = 0; c < CHAINS; c++)
+      chains[c] = combine(op, chains[c], wk_vload(x + i + c * WK_LANES));
   }
   wk_vf32 all = combine(op, combine(op, chains[0], chains[1]), combine(op, chains[2], chains[3]));
   for (; i + WK_LANES <= n; i += WK_LANES) all = combine(op, all, wk_vload(x + i));
@@ -131,7 +132,8 @@ static WK_INLINE void fold_across(wk_reduction op, wk_partial *partials, const w
       const float *x = (const float *)lines->data + row * stride;
       for (int64_t i = 0; i < count; i += WK_LANES) {
         wk_vf32 rows = wk_vload_upto(x + i, count - i);
-        WK_UNROLL for (int c = 1; c < CHAINS; c++) {
+        WK_UNROLL
+        for (int c = 1; c < CHAINS; c++) {
           if (row + c < end) rows = combine(op, rows, wk_vload_upto(x + c * stride + i, count - i));
         }
         wk_vstore(block + i, combine(op, wk_vload(block + i), rows));

@@ -9,7 +9,7 @@
 #include "prims/rows.h"
 
 enum { BATCH, HEADS, ROWS, COLUMNS, RANK };
-enum { TASKS_PER_THREAD = 4 };
+enum { TASKS_PER_THREAD = 4, FEW_QUERIES = 24 };
 
 /* Multiplications that are worth a hand-off. Reading the keys costs as much as several queries. */
 enum { TASK_WORK = 65536, MIN_QUERIES_OF_WORK = 8 };
@@ -44,6 +44,8 @@ static wk_attention_head describe_head(const wk_call *call) {
                              .keys = geo[WK_ATTENTION_KEY].sizes[ROWS],
                              .size = geo[WK_ATTENTION_QUERY].sizes[COLUMNS],
                              .value_size = geo[WK_ATTENTION_VALUE].sizes[COLUMNS],
+                             .key_dtype = geo[WK_ATTENTION_KEY].dtype,
+                             .value_dtype = geo[WK_ATTENTION_VALUE].dtype,
                              .scale = params->scale,
                              .mask_is_bool = masked && geo[WK_ATTENTION_MASK].dtype == WK_BOOL,
                              .causal = params->causal,
@@ -63,8 +65,9 @@ static void prepare(const wk_call *call, wk_scratch_needs *needs) {
   l->kernels = wk_attention_kernels();
   l->head = describe_head(call);
   l->tiles = l->kernels->tile_count(l->head.queries);
-  int64_t to_share =
-      wk_ceil_div((int64_t)(call->threads - 1) * 2 * TASKS_PER_THREAD, head_count(call));
+  int64_t to_share = call->threads > 1
+                         ? wk_ceil_div((int64_t)call->threads * TASKS_PER_THREAD, head_count(call))
+                         : 1;
   l->tasks_per_head =
       wk_max(wk_ceil_div(l->tiles, WK_ATTENTION_MAX_TILES), wk_min(to_share, l->tiles));
   int64_t queries = wk_max(l->head.queries / l->tasks_per_head, MIN_QUERIES_OF_WORK);
@@ -173,7 +176,7 @@ static wk_tensor *expanded(wk_tensor *tensor, int rank, const int64_t *sizes) {
 static wk_tensor *as_operand(wk_tensor *tensor, int64_t batch) {
   if (!tensor) return NULL;
   return expanded(
-      wk_tensor_float_rows(tensor),
+      wk_tensor_rows(tensor),
       WK_SHAPE(batch, size_at(tensor, HEADS), size_at(tensor, ROWS), size_at(tensor, COLUMNS)));
 }
 
@@ -183,9 +186,8 @@ static wk_tensor *as_mask(wk_tensor *mask, const wk_tensor *query, int64_t keys)
   /* Only the keys are spelled out before a copy; the rest stays broadcast. */
   mask = expanded(mask,
                   WK_SHAPE(size_at(mask, BATCH), size_at(mask, HEADS), size_at(mask, ROWS), keys));
-  if (mask && !wk_geometry_has_rows(&mask->geo, COLUMNS)) mask = wk_tensor_contiguous(mask);
-  return expanded(
-      mask, WK_SHAPE(size_at(query, BATCH), size_at(query, HEADS), size_at(query, ROWS), keys));
+  return expanded(wk_tensor_rows(mask), WK_SHAPE(size_at(query, BATCH), size_at(query, HEADS),
+                                                 size_at(query, ROWS), keys));
 }
 
 /* Where PyTorch would fuse, its result has the query's layout, on which later views rely. */
@@ -219,11 +221,13 @@ static wk_box scaled_dot_product_attention(const wk_args *args) {
       wk_box_is_none(args->at[6]) ? 1 / sqrt((double)size_at(query, COLUMNS)) : args->at[6].real;
   wk_attention_params params = {.scale = (float)scale, .causal = args->at[5].boolean};
   int64_t batch = size_at(query, BATCH);
+  /* In decoding, widening the whole cache would cost more than attending to its filled part. */
+  wk_dtype shared_dtype = size_at(query, ROWS) <= FEW_QUERIES ? key->geo.dtype : WK_FLOAT32;
   wk_tensor *result = empty_result(query, size_at(value, COLUMNS));
   wk_tensor *operands[WK_ATTENTION_OPERANDS] = {as_operand(result, batch)};
-  operands[WK_ATTENTION_QUERY] = as_operand(query, batch);
-  operands[WK_ATTENTION_KEY] = as_operand(key, batch);
-  operands[WK_ATTENTION_VALUE] = as_operand(value, batch);
+  operands[WK_ATTENTION_QUERY] = as_operand(wk_tensor_cast(query, WK_FLOAT32), batch);
+  operands[WK_ATTENTION_KEY] = as_operand(wk_tensor_cast(key, shared_dtype), batch);
+  operands[WK_ATTENTION_VALUE] = as_operand(wk_tensor_cast(value, shared_dtype), batch);
   operands[WK_ATTENTION_MASK] = as_mask(mask, query, size_at(key, ROWS));
   if (!wk_launch(&wk_attention_kernel, &params, sizeof params, 1, operands, WK_ATTENTION_OPERANDS))
     return WK_INVALID;

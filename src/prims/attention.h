@@ -19,8 +19,9 @@ enum {
   WK_ATTENTION_OPERANDS
 };
 
-/* Operands are float32, but the mask may be bool, where true means seen. No size is zero. Elements
- * are adjacent along the last dimension, and the other strides are free. The key and value heads
- * divide the heads, and each serves that many neighbouring ones. Results do not depend on the
- * number of threads. */
+/* Operands are float32. But the mask may be bool, where true means seen; and the key and value may
+ * be float16 or bfloat16, which pays for a few queries only. No size is zero. Elements are adjacent
+ * along the last dimension, and the other strides are free. The key and value heads divide the
+ * heads, and each serves that many neighbouring ones. Results do not depend on the number of
+ * threads. */
 extern const wk_kernel wk_attention_kernel;

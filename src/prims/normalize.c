@@ -40,7 +40,7 @@ static int read_normalized_shape(wk_box box, const wk_geometry *input, int64_t *
 
 /* The tensor in float32, with its last `count` dimensions merged into rows. Passes NULL through. */
 static wk_tensor *merged_rows(wk_tensor *tensor, int count) {
-  if (count == 1) return wk_tensor_float_rows(tensor);
+  if (count == 1) return wk_tensor_rows(wk_tensor_cast(tensor, WK_FLOAT32));
   tensor = wk_tensor_contiguous(wk_tensor_cast(tensor, WK_FLOAT32));
   if (!tensor) return NULL;
   wk_geometry geo = tensor->geo;
@@ -112,9 +112,8 @@ static wk_box group_norm(const wk_args *args) {
   wk_tensor *source = wk_tensor_cast(input, WK_FLOAT32);
   source = channels_last ? wk_tensor_channels_last(source) : wk_tensor_contiguous(source);
   wk_tensor *result = wk_tensor_empty_like(source, WK_FLOAT32);
-  if (!wk_launch(
-          &wk_group_norm_kernel, &params, sizeof params, 1,
-          WK_OPERANDS(result, source, wk_tensor_float_rows(weight), wk_tensor_float_rows(bias))))
+  if (!wk_launch(&wk_group_norm_kernel, &params, sizeof params, 1,
+                 WK_OPERANDS(result, source, merged_rows(weight, 1), merged_rows(bias, 1))))
     return WK_INVALID;
   result = wk_tensor_cast(result, geo->dtype);
   /* PyTorch has a channels-last format for images and volumes only. */

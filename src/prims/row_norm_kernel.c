@@ -31,17 +31,13 @@ static void prepare(const wk_call *call, wk_scratch_needs *needs) {
   wk_walk_init(call->state, call->geo, 2, 1u << last_dim(call), WK_WALK_MEMORY_ORDER);
 }
 
-static const float *optional(const job *j, int operand) {
-  return wk_call_has(j->call, operand) ? j->frame->data[operand] : NULL;
-}
-
 static void run_rows(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const job *j = context;
   const wk_walk *rows = j->call->state;
   const wk_row_norm_params *params = j->call->params;
   const wk_normalize_table *kernels = wk_normalize_kernels();
-  const float *weight = optional(j, WK_NORM_WEIGHT), *bias = optional(j, WK_NORM_BIAS);
+  const float *weight = j->frame->data[WK_NORM_WEIGHT], *bias = j->frame->data[WK_NORM_BIAS];
   int64_t length = row_length(j->call);
   wk_cursor at;
   wk_cursor_seek(&at, rows, begin);

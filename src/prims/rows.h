@@ -12,9 +12,8 @@ static inline bool wk_geometry_has_rows(const wk_geometry *geo, int dim) {
   return geo->sizes[dim] <= 1 || geo->strides[dim] == 1;
 }
 
-/* The tensor in float32, with adjacent elements along its last dimension. Passes NULL through. */
-static inline wk_tensor *wk_tensor_float_rows(wk_tensor *tensor) {
-  tensor = wk_tensor_cast(tensor, WK_FLOAT32);
+/* The tensor with adjacent elements along its last dimension. Passes NULL through. */
+static inline wk_tensor *wk_tensor_rows(wk_tensor *tensor) {
   if (!tensor || wk_geometry_has_rows(&tensor->geo, tensor->geo.rank - 1)) return tensor;
   return wk_tensor_contiguous(tensor);
 }

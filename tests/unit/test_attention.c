@@ -150,6 +150,22 @@ static void the_unfilled_part_of_a_cache_is_never_read(void **state) {
   wk_test_each_isa(check_unread_cache);
 }
 
+static void check_narrow_dtypes(void) {
+  for (int s = 0; s < WK_COUNT(shapes); s++) {
+    wk_dtype dtype = s % 2 ? WK_BFLOAT16 : WK_FLOAT16;
+    problem wide = random_problem(shapes[s]), narrow = wide;
+    wk_tensor_copy(wide.query, narrow.query = wk_tensor_cast(wide.query, dtype));
+    wk_tensor_copy(wide.key, narrow.key = wk_tensor_cast(wide.key, dtype));
+    wk_tensor_copy(wide.value, narrow.value = wk_tensor_cast(wide.value, dtype));
+    wide.mask = narrow.mask = window_mask(wide.n, 1, WK_BOOL, 0);
+    assert_close(attend(&narrow), wk_tensor_cast(attend(&wide), dtype), 0);
+  }
+}
+
+static void half_precision_is_float32_rounded_once(void **state) {
+  wk_test_each_isa(check_narrow_dtypes);
+}
+
 static void check_nan(void) {
   for (int s = 1; s < 6; s++) {
     problem p = random_problem(shapes[s]);
@@ -199,6 +215,7 @@ int main(void) {
       WK_TEST(a_query_that_sees_no_key_gets_zeros),
       WK_TEST(a_query_with_only_finitely_hidden_keys_averages_them),
       WK_TEST(the_unfilled_part_of_a_cache_is_never_read),
+      WK_TEST(half_precision_is_float32_rounded_once),
       WK_TEST(a_nan_reaches_the_queries_that_see_it),
       WK_TEST(the_kernel_can_give_nan_as_a_plain_softmax_does),
       WK_TEST(clashing_sizes_are_named),
