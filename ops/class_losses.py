@@ -4,12 +4,11 @@ import math
 
 import torch
 from torch import Tensor
-from torch.types import Number
 
 from .differences import laid_along
 from .losses import reduce_loss
 from .reductions import widened
-from .registry import aten, register_decomposition
+from .registry import Number, aten, register_decomposition
 
 
 def class_dim(input: Tensor) -> int:

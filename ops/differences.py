@@ -2,11 +2,10 @@
 
 import torch
 from torch import Tensor
-from torch.types import Number
 
 from .common import wrap_dim, wrap_dims
 from .reductions import listed_dim
-from .registry import aten, register_decomposition
+from .registry import Number, aten, register_decomposition
 
 
 def neighbours(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:

@@ -4,11 +4,10 @@ import math
 
 import torch
 from torch import Tensor
-from torch.types import Number
 
 from .common import wrap_dim, wrap_dims
 from .reductions import check_inexact, in_dtype, reduced_count, reduced_dims, widened
-from .registry import aten, register_decomposition
+from .registry import Number, aten, register_decomposition
 from .statistics import squared_magnitude
 
 

@@ -2,11 +2,10 @@
 
 import torch
 from torch import Tensor
-from torch.types import Number
 
 from .common import wrap_dim
 from .reductions import reduced_count, reduced_dims
-from .registry import aten, register_decomposition
+from .registry import Number, aten, register_decomposition
 
 
 def squared_magnitude(input: Tensor) -> Tensor:
