@@ -1,7 +1,7 @@
 /* One float32 convolution of channels-last images, as plain data.
  *
- * The weight is packed in GEMM's panels (gemm.h), whose rows run over [taps, inputs]. Each group
- * starts a new panel. A depthwise weight is packed as one group with one input. */
+ * The weight is packed in GEMM's panels (gemm.h), with a row for each tap of each input. Each
+ * group starts a new panel. A depthwise weight is packed as one group with one input. */
 #pragma once
 
 #include "kernels/activation.h"

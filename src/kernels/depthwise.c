@@ -9,7 +9,7 @@
 #include "kernels/gemm.h"
 #include "kernels/simd/simd.h"
 
-enum { BLOCK = 8, STRIP = 8 * BLOCK, WIDEST = 7 };
+enum { BLOCK = 8, STRIP = 8 * BLOCK, WIDEST = 7, PANEL_WIDTH = WK_PANEL_VECTORS * WK_LANES };
 
 typedef struct line {
   const float **pixels;
@@ -57,14 +57,13 @@ static WK_INLINE void start_block(const pixel_strip *strip, wk_vf32 sums[BLOCK],
 
 static WK_INLINE void convolve_block(int width, int stride, const pixel_strip *strip, int64_t first,
                                      int64_t channel, const float *weight) {
-  int64_t tap_stride = strip->conv->panel_width;
   wk_vf32 sums[BLOCK], taps[WIDEST];
   start_block(strip, sums, channel, WK_LANES);
   for (int64_t i = 0; i < strip->line_count; i++) {
     const float *const *pixels = strip->lines[i].pixels + first * stride;
     WK_UNROLL
     for (int t = 0; t < width; t++) {
-      taps[t] = wk_vload(weight + strip->lines[i].weight_offset + t * tap_stride);
+      taps[t] = wk_vload(weight + strip->lines[i].weight_offset + t * PANEL_WIDTH);
     }
     WK_UNROLL
     for (int x = 0; x < (BLOCK - 1) * stride + width; x++) {
@@ -89,7 +88,7 @@ static void convolve_ragged_block(const pixel_strip *strip, int64_t first, int64
   for (int64_t i = 0; i < strip->line_count; i++)
     for (int64_t t = 0; t < strip->line_width; t++) {
       const float *const *pixels = strip->lines[i].pixels + first * stride + t;
-      wk_vf32 tap = wk_vload(weight + strip->lines[i].weight_offset + t * strip->conv->panel_width);
+      wk_vf32 tap = wk_vload(weight + strip->lines[i].weight_offset + t * PANEL_WIDTH);
       WK_UNROLL
       for (int p = 0; p < BLOCK; p++) {
         sums[p] = wk_vfma(wk_vload_n(pixels[p * stride] + channel, lanes), tap, sums[p]);
@@ -104,15 +103,15 @@ static WK_INLINE void convolve_strip(int width, int stride, const pixel_strip *s
   pixel_strip strip = *shared;
   strip.conv = &conv;
   int64_t channels = conv.in.channels;
-  int64_t panel_gap = (wk_volume(conv.window.size) - 1) * conv.panel_width;
+  int64_t panel_gap = (wk_volume(conv.window.size) - 1) * PANEL_WIDTH;
   for (int64_t first = 0; first < strip.pixels; first += BLOCK) {
     const float *weight = strip.data.weight;
-    int64_t channel = 0, panel_end = conv.panel_width;
+    int64_t channel = 0, panel_end = PANEL_WIDTH;
     for (; channel + WK_LANES <= channels; channel += WK_LANES) {
       convolve_block(width, stride, &strip, first, channel, weight + channel);
       if (channel + WK_LANES == panel_end) {
         weight += panel_gap;
-        panel_end += conv.panel_width;
+        panel_end += PANEL_WIDTH;
       }
     }
     if (channel < channels) convolve_ragged_block(shared, first, channel, weight + channel);
@@ -160,7 +159,7 @@ static void locate_lines(pixel_strip *strip, const wk_pixel *first, const float 
       for (int64_t x = 0; row && x < window->size[WK_WIDTH]; x += strip->line_width) {
         int64_t place = wk_window_place(window, WK_WIDTH, first->at[WK_WIDTH], x);
         wk_convolution_locate(addresses, length, &conv->in, row, place, step, zeros);
-        strip->lines[strip->line_count++] = (line){addresses, (tap + x) * conv->panel_width};
+        strip->lines[strip->line_count++] = (line){addresses, (tap + x) * PANEL_WIDTH};
         addresses += length;
       }
     }

@@ -7,7 +7,7 @@
 #include "kernels/gemm_pack.h"
 #include "kernels/simd/activate.h"
 
-enum { TILE_VECTORS = WK_REGISTERS / 8, PLAIN_WIDTH = 4 };
+enum { TILE_VECTORS = WK_PANEL_VECTORS, PLAIN_WIDTH = 4 };
 
 /* Whether a panel holds the tile's own type, or a narrow one that is widened as it is loaded. */
 typedef enum panel_kind { PANEL_PLAIN, PANEL_F16, PANEL_BF16 } panel_kind;

@@ -6,7 +6,12 @@
 
 #include "kernels/simd/simd.h"
 
-enum { PATCH = WK_WINOGRAD_PATCH, SQUARE = WK_WINOGRAD_SQUARE, TAPS = 3 };
+enum {
+  PATCH = WK_WINOGRAD_PATCH,
+  SQUARE = WK_WINOGRAD_SQUARE,
+  TAPS = 3,
+  WIDTH = WK_PANEL_VECTORS * WK_LANES
+};
 
 static const float A = 0.70710678118654752f, A_SQUARED = 0.5f;
 static const float B = 1.41421356237309505f, B_SQUARED = 2;
@@ -73,35 +78,33 @@ static WK_INLINE void store_evaluations(float *out, int64_t stride, const wk_vf3
   wk_vstore(out + 5 * stride, g[2]);
 }
 
-/* Two vectors at a time: the nine taps may share a cache set, so a line is used up at once. */
 static WK_INLINE void evaluate_filters(bool one_row, float point, float *out, int64_t stride,
-                                       const float *taps, int64_t tap_stride, int64_t count) {
-  for (int64_t i = 0; i < count; i += 2 * WK_LANES) {
-    wk_vf32 g[2][TAPS];
+                                       const float *taps, int64_t inputs) {
+  for (int64_t input = 0; input < inputs; input++, taps += TAPS * TAPS * WIDTH, out += WIDTH)
     WK_UNROLL
-    for (int x = 0; x < TAPS; x++) WK_UNROLL
-    for (int v = 0; v < 2; v++) {
-      const float *top = taps + x * tap_stride + i + v * WK_LANES;
-      g[v][x] = wk_vload(top);
+  for (int i = 0; i < WIDTH; i += WK_LANES) {
+    wk_vf32 g[TAPS];
+    WK_UNROLL
+    for (int x = 0; x < TAPS; x++) {
+      const float *top = taps + x * WIDTH + i;
+      g[x] = wk_vload(top);
       if (one_row) continue;
-      wk_vf32 rest = add_scaled(wk_vload(top + TAPS * tap_stride), point,
-                                wk_vload(top + 2 * TAPS * tap_stride));
-      g[v][x] = add_scaled(g[v][x], point, rest);
+      wk_vf32 rest =
+          add_scaled(wk_vload(top + TAPS * WIDTH), point, wk_vload(top + 2 * TAPS * WIDTH));
+      g[x] = add_scaled(g[x], point, rest);
     }
-    WK_UNROLL
-    for (int v = 0; v < 2; v++) store_evaluations(out + i + v * WK_LANES, stride, g[v]);
+    store_evaluations(out + i, stride, g);
   }
 }
 
 static void transform_filters(float *out, int64_t stride, int row, const float *taps,
-                              int64_t tap_stride, int64_t count) {
+                              int64_t inputs) {
   const float points[PATCH - 1] = {0, A, -A, B, -B};
   /* At 0 and at infinity a polynomial is its first and its last coefficient. */
   if (row == 0 || row == PATCH - 1)
-    evaluate_filters(true, 0, out, stride, row == 0 ? taps : taps + 2 * TAPS * tap_stride,
-                     tap_stride, count);
+    evaluate_filters(true, 0, out, stride, row == 0 ? taps : taps + 2 * TAPS * WIDTH, inputs);
   else
-    evaluate_filters(false, points[row], out, stride, taps, tap_stride, count);
+    evaluate_filters(false, points[row], out, stride, taps, inputs);
 }
 
 /* Result i is the sum of each value times its point's scale and its point to the power of i. */

@@ -28,9 +28,9 @@ typedef struct wk_winograd_table {
   /* Reads `channels` from `first` on at each pixel, and writes whole vectors. */
   void (*transform_patch)(float *out, int64_t stride, const float *const pixels[WK_WINOGRAD_POINTS],
                           int64_t first, int64_t channels);
-  /* One row of six for each of `count` filters, which is a multiple of the panel width. */
-  void (*transform_filters)(float *out, int64_t stride, int row, const float *taps,
-                            int64_t tap_stride, int64_t count);
+  /* One row of six for each filter of `taps`, which is [inputs, 9, a panel's width]. Each of the
+   * six results is a panel of `inputs` rows. */
+  void (*transform_filters)(float *out, int64_t stride, int row, const float *taps, int64_t inputs);
   /* Reads whole vectors. */
   void (*transform_sums)(const wk_winograd_square *square, const float *sums, int64_t stride);
 } wk_winograd_table;

@@ -55,6 +55,9 @@ typedef wk_vf64 wk_unaligned_vf64 __attribute__((aligned(8)));
 #include "kernels/simd/scalar.h"
 #endif
 
+/* The vectors in a row of one of GEMM's panels. */
+#define WK_PANEL_VECTORS (WK_REGISTERS / 8)
+
 static WK_INLINE wk_vf32 wk_vzero(void) { return (wk_vf32){0}; }
 /* Subtracting zero changes no number, not even -0, so only the broadcast remains. */
 static WK_INLINE wk_vf32 wk_vsplat(float x) { return x - wk_vzero(); }

@@ -1,4 +1,4 @@
-/* The algorithms behind wk_convolution_kernel, besides plain GEMM. All read the same packed weight.
+/* The algorithms behind wk_convolution_kernel, besides plain GEMM.
  *
  * An algorithm sees the output as items (pixels, or squares of them) times panels of channels, and
  * computes any rectangle of those. Its results do not depend on how the rectangles are cut, as
@@ -10,6 +10,9 @@
 #include "tensor/geometry.h"
 
 enum { WK_LEAST_PART_ITEMS = 4 };
+
+/* How the rows of a packed panel run over taps and inputs. */
+typedef enum wk_row_order { WK_INPUTS_INNERMOST, WK_TAPS_INNERMOST } wk_row_order;
 
 /* Panels are numbered through all groups. */
 typedef struct wk_convolution_part {
@@ -23,6 +26,7 @@ typedef struct wk_convolution_extent {
 
 typedef struct wk_convolution_algorithm {
   const char *name;
+  wk_row_order row_order;
   wk_convolution_extent (*measure)(const wk_convolution *conv);
   /* For a part of at most `items`. */
   size_t (*scratch_size)(const wk_convolution *conv, int64_t items);
@@ -39,8 +43,8 @@ double wk_winograd_relative_cost(const wk_convolution *conv);
 
 /* The packed weight of kernels/convolution.h. For a depthwise weight `groups` is 1. */
 size_t wk_convolution_packed_size(const wk_geometry *weight, int64_t groups);
-void wk_convolution_pack(const wk_geometry *weight, int64_t groups, const float *source,
-                         float *packed, wk_pool *pool);
+void wk_convolution_pack(const wk_geometry *weight, int64_t groups, wk_row_order order,
+                         const float *source, float *packed, wk_pool *pool);
 
 /* Where piece `index` starts when `total` is cut into `pieces` that differ by at most one. */
 static inline int64_t wk_even_cut(int64_t total, int64_t pieces, int64_t index) {

@@ -196,4 +196,8 @@ static void run_direct(const wk_convolution *conv, const wk_convolution_data *da
   for (int64_t i = 0; i < part->panels; i++) multiply_panel(&work, part->first_panel + i);
 }
 
-const wk_convolution_algorithm wk_direct_algorithm = {"direct", measure, scratch_size, run_direct};
+const wk_convolution_algorithm wk_direct_algorithm = {.name = "direct",
+                                                      .row_order = WK_INPUTS_INNERMOST,
+                                                      .measure = measure,
+                                                      .scratch_size = scratch_size,
+                                                      .run = run_direct};

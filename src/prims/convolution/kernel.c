@@ -60,8 +60,11 @@ static void run_depthwise(const wk_convolution *conv, const wk_convolution_data 
   wk_depthwise_kernels()->convolve(conv, data, part->first_item, part->items, scratch);
 }
 
-static const wk_convolution_algorithm depthwise_algorithm = {"depthwise", measure_depthwise,
-                                                             depthwise_scratch_size, run_depthwise};
+static const wk_convolution_algorithm depthwise_algorithm = {.name = "depthwise",
+                                                             .row_order = WK_INPUTS_INNERMOST,
+                                                             .measure = measure_depthwise,
+                                                             .scratch_size = depthwise_scratch_size,
+                                                             .run = run_depthwise};
 
 static bool is_depthwise(const wk_call *call) {
   int64_t groups = ((const wk_convolution_params *)call->params)->groups;
@@ -214,15 +217,23 @@ static int64_t packed_groups(const wk_call *call) {
   return is_depthwise(call) ? 1 : ((const wk_convolution_params *)call->params)->groups;
 }
 
+static wk_row_order packed_order(const wk_call *call) {
+  wk_convolution conv = wk_convolution_of(call);
+  const wk_convolution_algorithm *algorithm = choose_algorithm(call, &conv);
+  return algorithm ? algorithm->row_order : WK_INPUTS_INNERMOST;
+}
+
 static size_t packed_size(const wk_call *call, int operand, uint64_t *format) {
   if (operand != WK_PRODUCT_WEIGHT) return 0;
-  *format = (uint64_t)packed_groups(call) << 16 | (uint64_t)wk_gemm_kernels()->f32.panel_width;
+  *format = (uint64_t)packed_groups(call) << 32 | (uint64_t)packed_order(call) << 16 |
+            (uint64_t)wk_gemm_kernels()->f32.panel_width;
   return wk_convolution_packed_size(&call->geo[operand], packed_groups(call));
 }
 
 static void pack(const wk_call *call, int operand, const void *source, void *packed,
                  wk_pool *pool) {
-  wk_convolution_pack(&call->geo[operand], packed_groups(call), source, packed, pool);
+  wk_convolution_pack(&call->geo[operand], packed_groups(call), packed_order(call), source, packed,
+                      pool);
 }
 
 static void describe(const wk_call *call, wk_text *out) {

@@ -1,5 +1,5 @@
-/* Packs a convolution's weight. GEMM's routine does the transposing; what is left here is that a
- * panel's rows run over [taps, inputs], while PyTorch's weights usually have [inputs, taps]. */
+/* Packs a convolution's weight. GEMM's routine does the transposing, in the order in which the
+ * weight lies; what is left here is to put the rows in the order that the algorithm reads. */
 #include <string.h>
 
 #include "kernels/gemm.h"
@@ -12,25 +12,28 @@ typedef struct pack_job {
   const wk_gemm_routines *routines;
   wk_image filters; /* the weight, with the outputs as its batch */
   int64_t input_stride, group_outputs, group_panels;
+  int64_t rows_per_input, rows_per_tap; /* in a panel */
   bool is_row_major;
   const float *source;
   float *packed;
 } pack_job;
 
-/* Transposes a band of consecutive elements of each filter, then puts its rows in their places. */
-static void pack_row_major(const pack_job *job, float *panel, wk_matrix band) {
+/* The rows of `source` run over all inputs, and within each over `taps` taps. */
+static void pack_rows(const pack_job *job, float *panel, wk_matrix source, int64_t taps) {
+  int64_t width = job->routines->panel_width;
+  if (job->rows_per_input == taps && (taps == 1 || job->rows_per_tap == 1)) {
+    job->routines->pack_right(panel, width, &source);
+    return;
+  }
   _Alignas(WK_CACHE_LINE) float rows[BAND_FLOATS];
-  int64_t width = job->routines->panel_width, inputs = job->filters.channels;
-  int64_t taps = wk_volume(job->filters.size), depth = inputs * taps, input = 0, tap = 0;
-  const float *source = band.data;
-  band.row_stride = 1;
-  for (int64_t start = 0; start < depth; start += band.rows) {
-    band.data = source + start;
-    band.rows = wk_min(BAND_FLOATS / width, depth - start);
+  wk_matrix band = source;
+  for (int64_t start = 0, input = 0, tap = 0; start < source.rows; start += band.rows) {
+    band.data = (const float *)source.data + start * source.row_stride;
+    band.rows = wk_min(BAND_FLOATS / width, source.rows - start);
     job->routines->pack_right(rows, width, &band);
     for (int64_t row = 0; row < band.rows; row++) {
-      memcpy(panel + (tap * inputs + input) * width, rows + row * width,
-             (size_t)width * sizeof(float));
+      memcpy(panel + (input * job->rows_per_input + tap * job->rows_per_tap) * width,
+             rows + row * width, (size_t)width * sizeof(float));
       if (++tap < taps) continue;
       tap = 0;
       input++;
@@ -38,15 +41,17 @@ static void pack_row_major(const pack_job *job, float *panel, wk_matrix band) {
   }
 }
 
-static void pack_by_taps(const pack_job *job, float *panel, wk_matrix slice) {
-  const float *source = slice.data;
-  int64_t width = job->routines->panel_width;
-  slice.rows = job->filters.channels;
-  slice.row_stride = job->input_stride;
+/* `source` has the panel's first filter and its columns. */
+static void pack_panel(const pack_job *job, float *panel, wk_matrix source) {
+  int64_t taps = job->is_row_major ? wk_volume(job->filters.size) : 1;
+  const float *filter = source.data;
+  source.rows = job->filters.channels * taps;
+  source.row_stride = job->is_row_major ? 1 : job->input_stride;
   for (wk_pixel tap = {0}; tap.image == 0; wk_pixel_advance(&tap, &job->filters)) {
-    slice.data = source + wk_pixel_offset(&tap, &job->filters);
-    job->routines->pack_right(panel, width, &slice);
-    panel += slice.rows * width;
+    source.data = filter + wk_pixel_offset(&tap, &job->filters);
+    pack_rows(job, panel, source, taps);
+    if (job->is_row_major) return;
+    panel += job->rows_per_tap * job->routines->panel_width;
   }
 }
 
@@ -64,10 +69,7 @@ static void pack_panels(void *context, int64_t begin, int64_t end, int thread) {
     wk_matrix filters = {.data = job->source + output * job->filters.batch_stride,
                          .columns = wk_min(width, job->group_outputs - column),
                          .column_stride = job->filters.batch_stride};
-    if (job->is_row_major && wk_volume(job->filters.size) > 1)
-      pack_row_major(job, job->packed + panel * panel_floats(job), filters);
-    else
-      pack_by_taps(job, job->packed + panel * panel_floats(job), filters);
+    pack_panel(job, job->packed + panel * panel_floats(job), filters);
   }
 }
 
@@ -86,9 +88,11 @@ size_t wk_convolution_packed_size(const wk_geometry *weight, int64_t groups) {
   return (size_t)(groups * job.group_panels * panel_floats(&job)) * sizeof(float);
 }
 
-void wk_convolution_pack(const wk_geometry *weight, int64_t groups, const float *source,
-                         float *packed, wk_pool *pool) {
+void wk_convolution_pack(const wk_geometry *weight, int64_t groups, wk_row_order order,
+                         const float *source, float *packed, wk_pool *pool) {
   pack_job job = make_job(weight, groups);
+  job.rows_per_input = order == WK_TAPS_INNERMOST ? wk_volume(job.filters.size) : 1;
+  job.rows_per_tap = order == WK_TAPS_INNERMOST ? 1 : job.filters.channels;
   job.source = source;
   job.packed = packed;
   wk_parallel_ranges(pool, groups * job.group_panels,

@@ -5,8 +5,7 @@
  *
  * Filters are transformed on every run, a few rows at a time and straight into L1. Stored, they
  * would be four times as large, and on a small map reading them would take longer than the
- * multiplications that they save. This way even four squares gain, memory does not grow, and the
- * packed weight is the direct algorithm's. */
+ * multiplications that they save. This way even four squares gain, and memory does not grow. */
 #include <math.h>
 #include <string.h>
 
@@ -49,7 +48,7 @@ static wk_convolution_extent measure(const wk_convolution *conv) {
 
 double wk_winograd_relative_cost(const wk_convolution *conv) {
   const wk_window *window = &conv->window;
-  if (conv->groups != 1 || window->size[WK_DEPTH] != 1) return INFINITY;
+  if (conv->groups != 1 || window->size[WK_DEPTH] != 1 || conv->out.batch == 0) return INFINITY;
   for (int d = WK_HEIGHT; d < WK_SPATIAL; d++)
     if (window->size[d] != 3 || window->stride[d] != 1 || window->dilation[d] != 1) return INFINITY;
   wk_convolution_extent extent = measure(conv);
@@ -132,24 +131,22 @@ static void multiply_block(const winograd_work *work, int64_t panel, int64_t sta
   int64_t shortest = work->squares / tiles, longer = work->squares % tiles;
   bool is_half = 2 * (work->conv->out.channels - panel * width) <= width;
   wk_gemm_tile_fn *const *by_height = is_half ? routines->half_tile : routines->tile;
-  const float *taps = work->data->weight + (panel * TAPS * inputs + start) * width;
+  const float *taps = work->data->weight + (panel * inputs + start) * TAPS * width;
   const float *patches = work->patches + start / DEPTH * POINTS * at->patch_stride;
 
-  /* The products fetch the next block of the weight: four of them for each of its nine taps. */
-  int64_t row_bytes = width * (int64_t)sizeof(float), shares = POINTS / TAPS;
-  int64_t next = start + DEPTH < inputs ? DEPTH : TAPS * inputs - start;
+  int64_t depth = wk_min(DEPTH, inputs - start), row_bytes = width * (int64_t)sizeof(float);
+  /* Blocks follow one another in memory, and each tile fetches its share of the next. */
   wk_gemm_tile tile = {.columns = is_half ? width / 2 : width,
-                       .depth = wk_min(DEPTH, inputs - start),
+                       .depth = depth,
+                       .prefetch = (uintptr_t)(taps + depth * TAPS * width),
                        .left_stride = at->patch_width,
                        .output_stride = width,
                        .addend_stride = width,
-                       .prefetch_step = wk_ceil_div(row_bytes, shares * tiles)};
+                       .prefetch_step = wk_ceil_div(TAPS * row_bytes, POINTS * tiles)};
   for (int point = 0; point < POINTS; point++) {
     if (point % PATCH == 0)
       work->transforms->transform_filters(work->filters, at->filter_stride, point / PATCH, taps,
-                                          inputs * width, tile.depth * width);
-    if (point % shares == 0)
-      tile.prefetch = (uintptr_t)taps + (uintptr_t)((next + point / shares * inputs) * row_bytes);
+                                          depth);
     tile.panel = work->filters + point % PATCH * at->filter_stride;
     for (int64_t i = 0, square = 0; i < tiles; i++, square += tile.rows) {
       tile.rows = shortest + (i < longer);
@@ -216,4 +213,8 @@ static void run(const wk_convolution *conv, const wk_convolution_data *data,
   }
 }
 
-const wk_convolution_algorithm wk_winograd_algorithm = {"winograd", measure, scratch_size, run};
+const wk_convolution_algorithm wk_winograd_algorithm = {.name = "winograd",
+                                                        .row_order = WK_TAPS_INNERMOST,
+                                                        .measure = measure,
+                                                        .scratch_size = scratch_size,
+                                                        .run = run};
