@@ -236,6 +236,6 @@ def ctc_loss_of_lists(
     reduction: int,
     zero_infinity: bool,
 ) -> Tensor:
-    frames = torch.tensor(input_lengths)
-    lengths = torch.tensor(target_lengths)
+    frames = torch.stack([torch.full([], length) for length in input_lengths])
+    lengths = torch.stack([torch.full([], length) for length in target_lengths])
     return ctc_loss(log_probs, targets, frames, lengths, blank, reduction, zero_infinity)

@@ -144,11 +144,37 @@ static WK_INLINE void fold_across(wk_reduction op, wk_partial *partials, const w
   }
 }
 
+/* fold_across for an extreme and its index. A block's row numbers are exact as floats. */
+static WK_INLINE void search_across(wk_reduction op, wk_partial *partials, const wk_lines *lines) {
+  enum { BLOCK = 64 };
+  for (int64_t at = 0; at < lines->length; at += BLOCK) {
+    for (int64_t i = 0; i < lines->count; i += WK_LANES) {
+      const float *x = (const float *)lines->data + at * lines->stride + i;
+      int64_t lanes = wk_min(lines->count - i, WK_LANES);
+      wk_vf32 best = neutral(op), best_row = wk_vzero();
+      /* Going backwards, the last to win is the first of its equals. */
+      for (int64_t row = wk_min(BLOCK, lines->length - at) - 1; row >= 0; row--) {
+        wk_vf32 v = wk_vload_upto(x + row * lines->stride, lanes);
+        wk_vmask wins =
+            wk_veither(seeks_highest(op) ? wk_vge(v, best) : wk_vle(v, best), wk_visnan(v));
+        best = wk_vselect(wins, v, best);
+        best_row = wk_vselect(wins, wk_vsplat((float)row), best_row);
+      }
+      for (int lane = 0; lane < lanes; lane++) {
+        int64_t index = lines->first_index + at + (int64_t)best_row[lane];
+        merge_float32(op, &partials[i + lane], &(wk_partial){.real = best[lane], .index = index});
+      }
+    }
+  }
+}
+
 static WK_INLINE void fold_vectors_as(wk_reduction op, bool wants_index, wk_partial *partials,
                                       const wk_lines *lines) {
-  bool across = lines->gap == 1 && lines->count > 1 && !wants_index;
+  bool across = lines->gap == 1 && lines->count > 1;
   if (lines->stride == 1 && lines->length >= WK_LANES)
     fold_along(op, wants_index, partials, lines);
+  else if (across && wants_index)
+    search_across(op, partials, lines);
   else if (across)
     fold_across(op, partials, lines);
   else

@@ -86,6 +86,16 @@ static double result_of(const char *name, wk_tensor *x) {
   return wk_test_at(WK_CALL_ON_POOLS(name, TENSOR(x)), 0);
 }
 
+/* The index in a vector, which must be the same down each of several columns that repeat it. */
+static double index_in(const char *name, wk_tensor *x) {
+  double index = result_of(name, x);
+  wk_geometry columns = {WK_FLOAT32, 2, .sizes = {x->geo.sizes[0], 3}, .strides = {1, 0}};
+  wk_tensor *repeated = wk_tensor_contiguous(wk_tensor_view(x, &columns));
+  assert_close(WK_CALL_ON_POOLS(name, TENSOR(repeated), INT(0)),
+               wk_test_tensor(WK_INT64, WK_SHAPE(3), WK_VALUES(index, index, index)), 0);
+  return index;
+}
+
 static void check_ties_and_nan(void) {
   static const int64_t lengths[] = {5, 37, 1500, 100000};
   for (int i = 0; i < WK_COUNT(lengths); i++) {
@@ -93,13 +103,13 @@ static void check_ties_and_nan(void) {
     wk_tensor *x = wk_test_random(WK_FLOAT32, WK_SHAPE(n));
     floats(x)[n / 2] = floats(x)[n - 1] = 2;
     floats(x)[1] = floats(x)[n - 2] = -2;
-    assert_int_equal(result_of("aten::argmax", x), n / 2);
-    assert_int_equal(result_of("aten::argmin", x), 1);
+    assert_int_equal(index_in("aten::argmax", x), n / 2);
+    assert_int_equal(index_in("aten::argmin", x), 1);
     floats(x)[n - 2] = floats(x)[n - 1] = NAN;
-    assert_int_equal(result_of("aten::argmax", x), n - 2);
-    assert_int_equal(result_of("aten::argmin", x), n - 2);
+    assert_int_equal(index_in("aten::argmax", x), n - 2);
+    assert_int_equal(index_in("aten::argmin", x), n - 2);
     assert_true(isnan(result_of("aten::amax", x)) && isnan(result_of("aten::amin", x)));
-    assert_int_equal(result_of("aten::argmax", wk_tensor_fill(x, wk_box_float(-INFINITY))), 0);
+    assert_int_equal(index_in("aten::argmax", wk_tensor_fill(x, wk_box_float(-INFINITY))), 0);
   }
 }
 
