@@ -11,6 +11,7 @@ import torch
 NAMESPACES = ("aten::", "prim::")
 TAGS = {
     torch.Tag.core: "core",
+    torch.Tag.pointwise: "pointwise",
     torch.Tag.nondeterministic_seeded: "random",
     torch.Tag.inplace_view: "changes_metadata",
 }

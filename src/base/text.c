@@ -117,3 +117,10 @@ double wk_parse_double(const char *text, const char **end) {
   if (end) *end = stop;
   return value;
 }
+
+bool wk_words_contain(const char *words, const char *word) {
+  size_t length = strlen(word);
+  for (const char *at = words; length && (at = strstr(at, word)); at += length)
+    if ((at == words || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0')) return true;
+  return false;
+}

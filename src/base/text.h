@@ -24,3 +24,6 @@ static inline const char *wk_text_string(const wk_text *text) {
 
 /* strtod in the "C" locale: a host program may have chosen one with a decimal comma. */
 double wk_parse_double(const char *text, const char **end);
+
+/* Whether `word` is one of the words that single spaces separate in `words`. */
+bool wk_words_contain(const char *words, const char *word);

@@ -11,6 +11,7 @@ static const struct {
   unsigned fact;
 } fact_words[] = {
     {"core", WK_OP_CORE},
+    {"pointwise", WK_OP_POINTWISE},
     {"random", WK_OP_RANDOM},
     {"changes_metadata", WK_OP_CHANGES_METADATA},
     {"may_return_input", WK_OP_MAY_RETURN_INPUT},

@@ -31,11 +31,12 @@ typedef struct wk_primitive {
 
 /* Facts that a schema does not state. They are the words after it in ops/schemas.txt. */
 enum {
-  WK_OP_CORE = 1 << 0,             /* Core ATen */
-  WK_OP_RANDOM = 1 << 1,           /* draws from the generator */
-  WK_OP_CHANGES_METADATA = 1 << 2, /* in place on sizes and strides, like t_ */
-  WK_OP_MAY_RETURN_INPUT = 1 << 3, /* like dropout, though no annotation says so */
-  WK_OP_WRITES_STATISTICS = 1 << 4 /* running_mean and running_var, when training */
+  WK_OP_CORE = 1 << 0,              /* Core ATen */
+  WK_OP_RANDOM = 1 << 1,            /* draws from the generator */
+  WK_OP_CHANGES_METADATA = 1 << 2,  /* in place on sizes and strides, like t_ */
+  WK_OP_MAY_RETURN_INPUT = 1 << 3,  /* like dropout, though no annotation says so */
+  WK_OP_WRITES_STATISTICS = 1 << 4, /* running_mean and running_var, when training */
+  WK_OP_POINTWISE = 1 << 5, /* each element of its result comes from the same one of each operand */
 };
 
 struct wk_op {
