@@ -8,6 +8,9 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are used as files store them");
 
+/* In bytes. Storage that is aligned to this can be viewed as any dtype. */
+enum { WK_LARGEST_ELEMENT = 16 };
+
 /* An unsigned field of at most 8 bytes. */
 static inline uint64_t wk_field_read(const uint8_t *at, size_t size) {
   uint64_t value = 0;
@@ -26,6 +29,11 @@ static inline bool wk_blob_starts_with(const wk_blob *blob, const char *prefix) 
 /* What follows `prefix` in `text`; NULL if it does not start so. */
 static inline const char *wk_after_prefix(const char *text, const char *prefix) {
   return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static inline bool wk_ends_with(const char *text, const char *ending) {
+  return strlen(text) >= strlen(ending) &&
+         strcmp(text + strlen(text) - strlen(ending), ending) == 0;
 }
 
 static inline wk_box wk_box_text(const char *text) { return wk_box_string(text, strlen(text)); }

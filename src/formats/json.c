@@ -83,6 +83,9 @@ bool wk_json_is_string(const wk_json *value) {
   return json_object_is_type(value, json_type_string);
 }
 bool wk_json_is_int(const wk_json *value) { return json_object_is_type(value, json_type_int); }
+bool wk_json_is_object(const wk_json *value) {
+  return json_object_is_type(value, json_type_object);
+}
 bool wk_json_is_array(const wk_json *value) { return json_object_is_type(value, json_type_array); }
 
 const char *wk_json_string(const wk_json *value) {

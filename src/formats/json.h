@@ -31,6 +31,7 @@ wk_json_member wk_json_variant(const wk_json *object);
 
 bool wk_json_is_string(const wk_json *value);
 bool wk_json_is_int(const wk_json *value);
+bool wk_json_is_object(const wk_json *value);
 bool wk_json_is_array(const wk_json *value);
 
 const char *wk_json_string(const wk_json *value);

@@ -35,9 +35,9 @@ typedef struct wk_pt2_value {
   wk_dtype dtype; /* int64, float64 or bool for a number */
   int rank;
   const wk_pt2_size *sizes; /* `rank` of them; one for an int */
-  const int64_t *strides;   /* of a user input at export, or NULL */
-  /* A weight's value: a tensor over WK_STORAGE_WEIGHT storage, which tied weights share. For a
-   * tensor subclass it is a dict of its attributes, and `type` is WK_BOX_DICT. */
+  const int64_t *strides;   /* at export; NULL for a weight or a number */
+  /* A weight's value: a tensor over WK_STORAGE_WEIGHT storage, which tied weights share.
+   * Each inner tensor of a subclass is a weight of its own, named NAME.ATTRIBUTE. */
   wk_box value;
 } wk_pt2_value;
 
@@ -73,7 +73,7 @@ typedef struct wk_pt2 {
 
   /* The rest is the loader's. */
   wk_arena arena;
-  struct wk_pt2_archive *archive;
+  struct wk_zip *archive;
   struct wk_guards *guards;
 } wk_pt2;
 

@@ -5,7 +5,7 @@
 #include "formats/bytes.h"
 #include "formats/json.h"
 
-enum { LENGTH_SIZE = 8, LARGEST_ELEMENT = 16 };
+enum { LENGTH_SIZE = 8 };
 
 /* "C128" is Wick's own: the format has no name for complex128. */
 static const char *const dtype_names[WK_DTYPE_LIMIT] = {
@@ -78,14 +78,14 @@ wk_box wk_safetensors_read(wk_blob *blob, wk_storage_kind kind) {
 
 /* The data holds the tensors with the largest elements first, so that all are aligned with no gaps.
  * This finds where those of each element size start. */
-static void place_groups(const wk_list *tensors, size_t starts[LARGEST_ELEMENT + 1]) {
+static void place_groups(const wk_list *tensors, size_t starts[WK_LARGEST_ELEMENT + 1]) {
   for (int i = 0; i < tensors->count; i++)
     for (int size = wk_dtype_size(tensors->at[i].tensor->geo.dtype) / 2; size > 0; size /= 2)
       starts[size] += wk_tensor_bytes(tensors->at[i].tensor);
 }
 
 static wk_text make_header(const wk_dict *tensors) {
-  size_t next[LARGEST_ELEMENT + 1] = {0};
+  size_t next[WK_LARGEST_ELEMENT + 1] = {0};
   place_groups(tensors->values, next);
   wk_text out = {0};
   wk_text_printf(&out, "{");
@@ -109,7 +109,7 @@ bool wk_safetensors_write(wk_writer *file, const wk_dict *tensors) {
   wk_writer_append(file, &(uint64_t){header.length}, LENGTH_SIZE);
   wk_writer_append(file, header.data, header.length);
   wk_text_free(&header);
-  for (int size = LARGEST_ELEMENT; size > 0; size /= 2)
+  for (int size = WK_LARGEST_ELEMENT; size > 0; size /= 2)
     for (int i = 0; i < tensors->values->count; i++) {
       const wk_tensor *tensor = tensors->values->at[i].tensor;
       if (wk_dtype_size(tensor->geo.dtype) == size)

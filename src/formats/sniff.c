@@ -42,9 +42,7 @@ static const struct {
 static bool has_member(const wk_zip *zip, const char *prefix, const char *ending) {
   for (int i = 0; i < zip->count; i++) {
     const char *rest = wk_after_prefix(zip->members[i].name, prefix);
-    size_t length = rest ? strlen(rest) : 0;
-    if (rest && length >= strlen(ending) && strcmp(rest + length - strlen(ending), ending) == 0)
-      return true;
+    if (rest && wk_ends_with(rest, ending)) return true;
   }
   return false;
 }

@@ -67,7 +67,7 @@ static wk_box load_storage(wk_pickle_hooks *hooks, wk_box id) {
   wk_storage *storage = wk_map_get(&r->storages, key->text, key->length);
   if (!storage) {
     wk_blob *bytes = wk_zip_read_named(r->zip, "data/%s", key->text);
-    storage = wk_storage_from_blob(bytes, r->kind, wk_dtype_size(WK_COMPLEX128));
+    storage = wk_storage_from_blob(bytes, r->kind, WK_LARGEST_ELEMENT);
     if (!storage || !wk_map_put(&r->storages, key->text, key->length, storage)) return WK_INVALID;
   }
   wk_geometry flat;

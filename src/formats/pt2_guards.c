@@ -1,0 +1,241 @@
+/* Reads the sizes of inputs and outputs, their ranges, and the guards. */
+#include "formats/pt2_guards.h"
+
+#include "formats/pt2_loader.h"
+
+static void finalize_guards(void *self) {
+  struct wk_guards *guards = self;
+  wk_free(guards->slots.at);
+  wk_free(guards->guards.at);
+}
+
+static struct wk_guards *guards_of(wk_pt2 *program) {
+  if (!program->guards)
+    program->guards = wk_retain(wk_object_new(sizeof(struct wk_guards), finalize_guards));
+  return program->guards;
+}
+
+static bool note_only_symbol(void *context, wk_expression *leaf) {
+  const char **symbol = context;
+  if (!*symbol) *symbol = leaf->name;
+  return leaf->kind == WK_EXPR_SYMBOL && strcmp(*symbol, leaf->name) == 0;
+}
+
+static wk_box give_constant(const void *context, const wk_expression *leaf) {
+  (void)leaf;
+  return wk_box_int(*(const int64_t *)context);
+}
+
+static bool is_polynomial_of_degree(const wk_expression *e, int *degree) {
+  int left = 0, right = 0;
+  *degree = e->kind == WK_EXPR_SYMBOL;
+  if (e->kind == WK_EXPR_SYMBOL || e->kind == WK_EXPR_NUMBER) return true;
+  if (e->kind == WK_EXPR_NEGATE) return is_polynomial_of_degree(e->operands[0], degree);
+  if ((e->kind != WK_EXPR_ADD && e->kind != WK_EXPR_SUBTRACT && e->kind != WK_EXPR_MULTIPLY) ||
+      !is_polynomial_of_degree(e->operands[0], &left) ||
+      !is_polynomial_of_degree(e->operands[1], &right))
+    return false;
+  *degree = e->kind == WK_EXPR_MULTIPLY ? left + right : (int)wk_max(left, right);
+  return true;
+}
+
+static wk_linear find_linear_form(wk_expression *expression) {
+  wk_linear form = {0};
+  int degree;
+  wk_box at_0 = wk_expression_evaluate(expression, give_constant, &(int64_t){0});
+  wk_box at_1 = wk_expression_evaluate(expression, give_constant, &(int64_t){1});
+  if (!is_polynomial_of_degree(expression, &degree) || degree != 1 ||
+      !wk_expression_visit(expression, note_only_symbol, &form.symbol) || at_0.kind != WK_BOX_INT ||
+      at_1.kind != WK_BOX_INT || __builtin_sub_overflow(at_1.integer, at_0.integer, &form.scale) ||
+      form.scale <= 0)
+    return (wk_linear){0};
+  form.shift = at_0.integer;
+  return form;
+}
+
+static const char *keep_printed(wk_pt2 *program, const wk_expression *expression) {
+  wk_text text = {0};
+  wk_expression_print(&text, expression);
+  const char *kept = wk_arena_strndup(&program->arena, wk_text_string(&text), text.length);
+  wk_text_free(&text);
+  return kept;
+}
+
+/* What only describes, and constrains no input, need not be understood. */
+static wk_expression *parse_if_possible(wk_pt2 *program, const char *text) {
+  wk_expression *expression = wk_expression_parse(&program->arena, text);
+  if (wk_error_status() == WK_ERR_UNSUPPORTED) wk_error_take(NULL);
+  return expression;
+}
+
+/* `entry` is {"as_int": n} or {"as_expr": {"expr_str", "hint"}}. */
+static int64_t example_of(const wk_json *entry) {
+  const wk_json *symbolic = wk_json_find(entry, "as_expr");
+  const wk_json *number = wk_json_find(symbolic ? wk_json_find(symbolic, "hint") : entry, "as_int");
+  return number ? wk_json_int(number) : 0;
+}
+
+static bool read_size(wk_pt2 *program, const wk_json *entry, int input, int dim,
+                      wk_pt2_size *size) {
+  int64_t example = example_of(entry);
+  *size = (wk_pt2_size){.min = example, .max = example, .example = example};
+  const wk_json *symbolic = wk_json_find(entry, "as_expr");
+  const char *text = symbolic ? wk_json_get_string(symbolic, "expr_str") : NULL;
+  if (!text || wk_failed()) return !wk_failed();
+
+  wk_expression *expression =
+      input >= 0 ? wk_expression_parse(&program->arena, text) : parse_if_possible(program, text);
+  if (wk_failed()) return wk_error_prefix("the size %s", text);
+  if (expression && expression->kind == WK_EXPR_NUMBER && expression->number.kind == WK_BOX_INT) {
+    size->min = size->max = size->example = expression->number.integer;
+    return true;
+  }
+  size->text = expression ? keep_printed(program, expression) : "?";
+  size->min = dim == WK_WHOLE_INPUT ? INT64_MIN : 0;
+  size->max = INT64_MAX;
+  if (input < 0 || wk_failed() || !guards_of(program)) return !wk_failed();
+  wk_slot varying = {input, dim, size, expression, find_linear_form(expression)};
+  return WK_PUSH(&program->guards->slots, varying);
+}
+
+static bool describe_tensor(wk_pt2 *program, const wk_json *meta, int input, wk_pt2_value *value) {
+  const wk_json *sizes = wk_json_get(meta, "sizes");
+  value->rank = wk_json_count(sizes);
+  if (wk_json_get_int(meta, "layout") != WK_PT2_STRIDED)
+    return wk_fail(WK_ERR_UNSUPPORTED, "it is a sparse or otherwise not a strided tensor");
+  if (value->rank > WK_MAX_RANK)
+    return wk_fail(WK_ERR_UNSUPPORTED, "it has more than %d dimensions", WK_MAX_RANK);
+  wk_pt2_size *described = wk_arena_alloc(&program->arena, (size_t)value->rank, sizeof *described);
+  int64_t *strides = wk_arena_alloc(&program->arena, (size_t)value->rank, sizeof *strides);
+  value->sizes = described;
+  value->strides = strides;
+  for (int d = 0; d < value->rank && !wk_failed(); d++) {
+    read_size(program, wk_json_at(sizes, d), input, d, &described[d]);
+    strides[d] = example_of(wk_json_at(wk_json_get(meta, "strides"), d));
+  }
+  return !wk_failed() && wk_pt2_read_dtype(wk_json_get(meta, "dtype"), &value->dtype);
+}
+
+bool wk_pt2_describe(wk_pt2 *program, const wk_json *graph, const wk_json *argument, int input,
+                     wk_pt2_value *value) {
+  static const struct {
+    const char *keys;
+    wk_box_kind type;
+    wk_dtype dtype;
+  } kinds[] = {
+      {"as_tensor", WK_BOX_TENSOR},
+      {"as_int as_sym_int", WK_BOX_INT, WK_INT64},
+      {"as_float as_sym_float", WK_BOX_FLOAT, WK_FLOAT64},
+      {"as_bool as_sym_bool", WK_BOX_BOOL, WK_BOOL},
+      {"as_none", WK_BOX_NONE},
+      {"as_string", WK_BOX_STRING},
+  };
+  const char *key = wk_json_variant(argument).key, *name = wk_pt2_argument_name(argument, NULL);
+  for (int i = 0; i < WK_COUNT(kinds); i++)
+    if (wk_words_contain(kinds[i].keys, key))
+      value->type = kinds[i].type, value->dtype = kinds[i].dtype;
+  if (value->type == WK_BOX_INVALID)
+    return wk_fail(WK_ERR_UNSUPPORTED, "its kind, %s, is not understood", key);
+  if (value->type == WK_BOX_TENSOR && name)
+    return describe_tensor(program, wk_json_get(wk_json_get(graph, "tensor_values"), name), input,
+                           value);
+  if (value->type != WK_BOX_INT) return !wk_failed();
+
+  wk_pt2_size *size = WK_ARENA_NEW(&program->arena, wk_pt2_size);
+  value->sizes = size;
+  const wk_json *entry = name ? wk_json_get(wk_json_get(graph, "sym_int_values"), name) : argument;
+  return size && read_size(program, entry, input, WK_WHOLE_INPUT, size);
+}
+
+/* Points a symbol at the slot that defines it: the first that is just the symbol, if there is one.
+ */
+static bool define_symbol(void *context, wk_expression *leaf) {
+  const struct wk_guards *guards = context;
+  leaf->index = -1;
+  for (int i = 0; leaf->kind == WK_EXPR_SYMBOL && i < guards->slots.count; i++) {
+    const wk_linear *form = &guards->slots.at[i].form;
+    if (!form->symbol || strcmp(form->symbol, leaf->name) != 0) continue;
+    bool is_bare = form->scale == 1 && form->shift == 0;
+    if (is_bare || leaf->index < 0) leaf->index = i;
+    if (is_bare) break;
+  }
+  return leaf->index >= 0;
+}
+
+static void apply_range(struct wk_guards *guards, wk_linear form, const wk_json *range) {
+  for (wk_slot *s = guards->slots.at; s && s < guards->slots.at + guards->slots.count; s++) {
+    if (!s->form.symbol || strcmp(s->form.symbol, form.symbol) != 0 ||
+        s->form.scale != form.scale || s->form.shift != form.shift)
+      continue;
+    const wk_json *min = wk_json_find(range, "min_val"), *max = wk_json_find(range, "max_val");
+    /* Export assumes that a size is at least 2, yet its graph is right for 0 and 1, and PyTorch
+     * lets them pass. */
+    if (wk_json_is_int(min) && wk_json_int(min) > 2) s->size->min = wk_json_int(min);
+    if (wk_json_is_int(max)) s->size->max = wk_json_int(max);
+  }
+}
+
+/* Whether two paths are the same but for dots against underscores. */
+static bool is_similar(const char *a, const char *b) {
+  for (; *a && *b; a++, b++)
+    if (*a != *b && !(strchr("._", *a) && strchr("._", *b))) return false;
+  return *a == *b;
+}
+
+static int find_input(const wk_pt2 *program, const char *path, bool exactly) {
+  for (int i = 0; i < program->input_count - program->weight_count; i++) {
+    const wk_pt2_value *input = wk_pt2_user_input(program, i);
+    if (exactly ? strcmp(input->path, path) == 0 : is_similar(input->path, path)) return i;
+  }
+  return -1;
+}
+
+/* A guard names an input as `forward` does, where the signature spells out what *args and **kwargs
+ * held: rest[0] is "rest_0" there, and kwargs['mask'] is "mask". */
+static bool resolve_input(void *context, wk_expression *leaf) {
+  const wk_pt2 *program = context;
+  const char *dot = strchr(leaf->name, '.');
+  leaf->index = leaf->kind == WK_EXPR_INPUT ? find_input(program, leaf->name, true) : -1;
+  if (leaf->kind == WK_EXPR_INPUT && leaf->index < 0)
+    leaf->index = find_input(program, leaf->name, false);
+  if (leaf->kind == WK_EXPR_INPUT && leaf->index < 0 && dot)
+    leaf->index = find_input(program, dot + 1, true);
+  if (leaf->index < 0)
+    return wk_fail(WK_ERR_UNSUPPORTED, "%s is not one of the inputs", leaf->name);
+
+  const wk_pt2_value *input = wk_pt2_user_input(program, leaf->index);
+  bool has_dim = leaf->property == WK_INPUT_SIZE || leaf->property == WK_INPUT_STRIDE;
+  if (leaf->dim < 0) leaf->dim += input->rank;
+  if ((leaf->property == WK_INPUT_VALUE) == (input->type == WK_BOX_TENSOR) ||
+      (has_dim && (leaf->dim < 0 || leaf->dim >= input->rank)))
+    return wk_fail(WK_ERR_UNSUPPORTED, "what it asks of the input %s is not understood",
+                   input->name);
+  return true;
+}
+
+static bool read_guard(wk_pt2 *program, const char *text) {
+  wk_guard read = {wk_arena_strndup(&program->arena, text, strlen(text)),
+                   wk_expression_parse(&program->arena, text)};
+  if (wk_failed() || !wk_expression_visit(read.expression, resolve_input, program))
+    return wk_error_prefix("the guard `%.1000s`", text);
+  return WK_PUSH(&program->guards->guards, read);
+}
+
+bool wk_pt2_read_guards(wk_pt2 *program, const wk_json *document) {
+  struct wk_guards *guards = guards_of(program);
+  if (!guards) return false;
+  for (int i = 0; i < guards->slots.count; i++)
+    guards->slots.at[i].determined =
+        wk_expression_visit(guards->slots.at[i].expression, define_symbol, guards);
+
+  const wk_json *ranges = wk_json_find(document, "range_constraints");
+  for (wk_json_member range = {0}; wk_json_next(ranges, &range);) {
+    wk_expression *expression = parse_if_possible(program, range.key);
+    wk_linear form = expression ? find_linear_form(expression) : (wk_linear){0};
+    if (form.symbol) apply_range(guards, form, range.value);
+  }
+  const wk_json *code = wk_json_find(document, "guards_code");
+  for (int i = 0; i < wk_json_count(code) && !wk_failed(); i++)
+    read_guard(program, wk_json_string(wk_json_at(code, i)));
+  return !wk_failed();
+}
