@@ -62,6 +62,8 @@ if(cli_sources)
   target_link_libraries(wick PRIVATE wick_static)
 endif()
 
+add_subdirectory(bench)
+
 if(WICK_TESTS)
   enable_testing()
   add_subdirectory(tests)
