@@ -10,6 +10,8 @@ import math
 import torch
 from torch import Tensor
 
+from .windows import in_image_format
+
 
 def source_step(size: int, new_size: int, align_corners: bool, scale: float | None) -> float:
     """The distance in the source between neighbouring outputs."""
@@ -94,17 +96,25 @@ def resize(
     is_bytes = input.dtype == torch.uint8
     if not is_bytes and not input.is_floating_point():
         raise RuntimeError("the input must be floating-point or uint8")
-    result = input if input.dtype == torch.float64 else input.to(torch.float32)
-    changed = False
-    for d in range(dims - 1, -1, -1):
-        # Only the cubic filter heeds a scale that leaves the size as it was.
-        if sizes[d] == input.size(2 + d) and (mode != "cubic" or scales[d] is None):
-            continue
-        result = resize_dimension(result, 2 + d, sizes[d], mode, align_corners, scales[d])
-        changed = True
+    # Only the cubic filter heeds a scale that leaves the size as it was.
+    resized = [
+        d
+        for d in range(dims - 1, -1, -1)
+        if sizes[d] != input.size(2 + d) or (mode == "cubic" and scales[d] is not None)
+    ]
+    if len(resized) == 0:
+        return input.clone()
+    # With enough channels to fill a vector, every pass is vectorised if they are innermost.
+    channel_dim = dims + 1 if input.size(1) >= 8 else 1
+    result = input.movedim(1, channel_dim).contiguous()
+    if input.dtype != torch.float64:
+        result = result.to(torch.float32)
+    for d in resized:
+        dim = 2 + d if channel_dim == 1 else 1 + d
+        result = resize_dimension(result, dim, sizes[d], mode, align_corners, scales[d])
         if is_bytes:
             result = torch.clamp((result + 0.5).floor(), 0, 255)
-    return result.to(input.dtype) if changed else input.clone()
+    return in_image_format(result.to(input.dtype).movedim(channel_dim, 1), input)
 
 
 def resize_by_size_or_factor(

@@ -16,7 +16,8 @@ typedef struct line {
   int64_t weight_offset; /* of its first tap, in a panel */
 } line;
 
-/* Up to STRIP pixels of one output row. Lines that lie wholly in the padding are left out. */
+/* What is left of a strip: up to STRIP pixels of one output row. Lines that lie wholly in the
+ * padding are left out. */
 typedef struct pixel_strip {
   const wk_convolution *conv;
   wk_convolution_data data; /* the output and the residual at the first pixel */
@@ -24,15 +25,14 @@ typedef struct pixel_strip {
   line *lines;
 } pixel_strip;
 
-static WK_INLINE void finish_block(const pixel_strip *strip, wk_vf32 sums[BLOCK], int64_t first,
-                                   int64_t channel, int64_t lanes) {
+static WK_INLINE void finish_block(const pixel_strip *strip, wk_vf32 sums[BLOCK], int64_t channel,
+                                   int64_t lanes) {
   const wk_convolution *conv = strip->conv;
-  int64_t count = strip->pixels - first, stride = conv->out_stride;
   if (strip->data.residual) {
-    const float *residual = strip->data.residual + first * conv->residual_stride + channel;
+    const float *residual = strip->data.residual + channel;
     WK_UNROLL
     for (int p = 0; p < BLOCK; p++) {
-      if (p < count) sums[p] += wk_vload_upto(residual + p * conv->residual_stride, lanes);
+      if (p < strip->pixels) sums[p] += wk_vload_upto(residual + p * conv->residual_stride, lanes);
     }
   }
   if (conv->activation.kind == WK_ACTIVATION_CLAMP) {
@@ -40,10 +40,10 @@ static WK_INLINE void finish_block(const pixel_strip *strip, wk_vf32 sums[BLOCK]
     WK_UNROLL
     for (int p = 0; p < BLOCK; p++) sums[p] = wk_vclamp(sums[p], low, high);
   }
-  float *output = strip->data.output + first * stride + channel;
+  float *output = strip->data.output + channel;
   WK_UNROLL
   for (int p = 0; p < BLOCK; p++) {
-    if (p < count) wk_vstore_upto(output + p * stride, sums[p], lanes);
+    if (p < strip->pixels) wk_vstore_upto(output + p * conv->out_stride, sums[p], lanes);
   }
 }
 
@@ -55,16 +55,20 @@ static WK_INLINE void start_block(const pixel_strip *strip, wk_vf32 sums[BLOCK],
   for (int p = 0; p < BLOCK; p++) sums[p] = start;
 }
 
-static WK_INLINE void convolve_block(int width, int stride, const pixel_strip *strip, int64_t first,
-                                     int64_t channel, const float *weight) {
+static WK_INLINE const float *first_tap(const pixel_strip *strip, int64_t taps, size_t channel) {
+  return strip->data.weight + channel / PANEL_WIDTH * PANEL_WIDTH * (size_t)taps +
+         channel % PANEL_WIDTH;
+}
+
+static WK_INLINE void convolve_vector(int width, int stride, const pixel_strip *strip,
+                                      int64_t channel, const float *weight) {
   wk_vf32 sums[BLOCK], taps[WIDEST];
   start_block(strip, sums, channel, WK_LANES);
   for (int64_t i = 0; i < strip->line_count; i++) {
-    const float *const *pixels = strip->lines[i].pixels + first * stride;
+    const float *const *pixels = strip->lines[i].pixels;
+    const float *line_weight = weight + strip->lines[i].weight_offset;
     WK_UNROLL
-    for (int t = 0; t < width; t++) {
-      taps[t] = wk_vload(weight + strip->lines[i].weight_offset + t * PANEL_WIDTH);
-    }
+    for (int t = 0; t < width; t++) taps[t] = wk_vload(line_weight + t * PANEL_WIDTH);
     WK_UNROLL
     for (int x = 0; x < (BLOCK - 1) * stride + width; x++) {
       wk_vf32 value = wk_vload(pixels[x] + channel);
@@ -76,64 +80,50 @@ static WK_INLINE void convolve_block(int width, int stride, const pixel_strip *s
       }
     }
   }
-  finish_block(strip, sums, first, channel, WK_LANES);
+  finish_block(strip, sums, channel, WK_LANES);
 }
 
 /* The channels that do not fill a vector. */
-static void convolve_ragged_block(const pixel_strip *strip, int64_t first, int64_t channel,
-                                  const float *weight) {
+static void convolve_ragged_vector(const pixel_strip *strip, int64_t channel, const float *weight) {
   int64_t lanes = strip->conv->in.channels - channel, stride = strip->line_stride;
   wk_vf32 sums[BLOCK];
   start_block(strip, sums, channel, lanes);
   for (int64_t i = 0; i < strip->line_count; i++)
     for (int64_t t = 0; t < strip->line_width; t++) {
-      const float *const *pixels = strip->lines[i].pixels + first * stride + t;
+      const float *const *pixels = strip->lines[i].pixels + t;
       wk_vf32 tap = wk_vload(weight + strip->lines[i].weight_offset + t * PANEL_WIDTH);
       WK_UNROLL
       for (int p = 0; p < BLOCK; p++) {
         sums[p] = wk_vfma(wk_vload_n(pixels[p * stride] + channel, lanes), tap, sums[p]);
       }
     }
-  finish_block(strip, sums, first, channel, lanes);
+  finish_block(strip, sums, channel, lanes);
 }
 
-static WK_INLINE void convolve_strip(int width, int stride, const pixel_strip *shared) {
-  /* Copies, so that the compiler need not reload their members after each store. */
-  wk_convolution conv = *shared->conv;
-  pixel_strip strip = *shared;
-  strip.conv = &conv;
-  int64_t channels = conv.in.channels;
-  int64_t panel_gap = (wk_volume(conv.window.size) - 1) * PANEL_WIDTH;
-  for (int64_t first = 0; first < strip.pixels; first += BLOCK) {
-    const float *weight = strip.data.weight;
-    int64_t channel = 0, panel_end = PANEL_WIDTH;
-    for (; channel + WK_LANES <= channels; channel += WK_LANES) {
-      convolve_block(width, stride, &strip, first, channel, weight + channel);
-      if (channel + WK_LANES == panel_end) {
-        weight += panel_gap;
-        panel_end += PANEL_WIDTH;
-      }
-    }
-    if (channel < channels) convolve_ragged_block(shared, first, channel, weight + channel);
-  }
+/* All channels of the strip's first block. */
+static WK_INLINE void convolve_block(int width, int stride, const pixel_strip *strip) {
+  int64_t channels = strip->conv->in.channels, taps = wk_volume(strip->conv->window.size), c = 0;
+  for (; c + WK_LANES <= channels; c += WK_LANES)
+    convolve_vector(width, stride, strip, c, first_tap(strip, taps, (size_t)c));
+  if (c < channels) convolve_ragged_vector(strip, c, first_tap(strip, taps, (size_t)c));
 }
 
-static void strip_by_taps(const pixel_strip *strip) { convolve_strip(1, 1, strip); }
-static void strip_3_by_1(const pixel_strip *strip) { convolve_strip(3, 1, strip); }
-static void strip_3_by_2(const pixel_strip *strip) { convolve_strip(3, 2, strip); }
-static void strip_5_by_1(const pixel_strip *strip) { convolve_strip(5, 1, strip); }
-static void strip_5_by_2(const pixel_strip *strip) { convolve_strip(5, 2, strip); }
-static void strip_7_by_1(const pixel_strip *strip) { convolve_strip(7, 1, strip); }
+static void block_by_taps(const pixel_strip *strip) { convolve_block(1, 1, strip); }
+static void block_3_by_1(const pixel_strip *strip) { convolve_block(3, 1, strip); }
+static void block_3_by_2(const pixel_strip *strip) { convolve_block(3, 2, strip); }
+static void block_5_by_1(const pixel_strip *strip) { convolve_block(5, 1, strip); }
+static void block_5_by_2(const pixel_strip *strip) { convolve_block(5, 2, strip); }
+static void block_7_by_1(const pixel_strip *strip) { convolve_block(7, 1, strip); }
 
 typedef struct strip_variant {
   int width, stride;
-  void (*run)(const pixel_strip *strip);
+  void (*convolve_block)(const pixel_strip *strip);
 } strip_variant;
 
 static const strip_variant *choose_variant(const wk_window *window) {
-  static const strip_variant variants[] = {{1, 1, strip_by_taps}, {3, 1, strip_3_by_1},
-                                           {3, 2, strip_3_by_2},  {5, 1, strip_5_by_1},
-                                           {5, 2, strip_5_by_2},  {7, 1, strip_7_by_1}};
+  static const strip_variant variants[] = {{1, 1, block_by_taps}, {3, 1, block_3_by_1},
+                                           {3, 2, block_3_by_2},  {5, 1, block_5_by_1},
+                                           {5, 2, block_5_by_2},  {7, 1, block_7_by_1}};
   for (int i = 0; i < WK_COUNT(variants) && window->dilation[WK_WIDTH] == 1; i++)
     if (window->size[WK_WIDTH] == variants[i].width &&
         window->stride[WK_WIDTH] == variants[i].stride)
@@ -163,6 +153,20 @@ static void locate_lines(pixel_strip *strip, const wk_pixel *first, const float 
         addresses += length;
       }
     }
+}
+
+static void convolve_strip(pixel_strip strip, const strip_variant *variant) {
+  const wk_convolution *conv = strip.conv;
+  for (;; strip.pixels -= BLOCK) {
+    variant->convolve_block(&strip);
+    if (conv->activation.kind > WK_ACTIVATION_CLAMP)
+      wk_gemm_kernels()->activate(&conv->activation, strip.data.output, conv->out_stride,
+                                  wk_min(strip.pixels, BLOCK), conv->out.channels);
+    if (strip.pixels <= BLOCK) return;
+    for (int64_t i = 0; i < strip.line_count; i++) strip.lines[i].pixels += BLOCK * variant->stride;
+    strip.data.output += BLOCK * conv->out_stride;
+    if (strip.data.residual) strip.data.residual += BLOCK * conv->residual_stride;
+  }
 }
 
 static size_t zeros_size(const wk_convolution *conv) {
@@ -196,10 +200,7 @@ static void convolve(const wk_convolution *conv, const wk_convolution_data *data
     strip.data.output = data->output + at * conv->out_stride;
     if (data->residual) strip.data.residual = data->residual + at * conv->residual_stride;
     locate_lines(&strip, &first, addresses, zeros);
-    variant->run(&strip);
-    if (conv->activation.kind > WK_ACTIVATION_CLAMP)
-      wk_gemm_kernels()->activate(&conv->activation, strip.data.output, conv->out_stride,
-                                  strip.pixels, conv->out.channels);
+    convolve_strip(strip, variant);
   }
 }
 

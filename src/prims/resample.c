@@ -11,7 +11,6 @@
 #include "dispatch/operator.h"
 #include "kernels/pooling.h"
 #include "prims/copy.h"
-#include "prims/image.h"
 #include "tensor/walk.h"
 
 /* The operands; the tables are row-major. The parameter is the dimension, an int. */
@@ -128,8 +127,18 @@ static bool run_resample(const wk_call *call, const wk_frame *frame) {
   return true;
 }
 
+/* Any strides are right, but unless both run along the same dimension the kernel also transposes.
+ */
+static bool run_alike(const wk_geometry *output, const wk_geometry *input) {
+  for (int d = 0; d < output->rank; d++)
+    if (output->strides[d] == 1 && output->sizes[d] > 1)
+      return input->strides[d] == 1 || input->sizes[d] == 1;
+  return false;
+}
+
 static bool accepts_resample(const wk_call *call) {
-  return wk_geometry_is_contiguous(&call->geo[SOURCES]) &&
+  return run_alike(&call->geo[OUTPUT], &call->geo[INPUT]) &&
+         wk_geometry_is_contiguous(&call->geo[SOURCES]) &&
          (!wk_call_has(call, WEIGHTS) || wk_geometry_is_contiguous(&call->geo[WEIGHTS]));
 }
 
@@ -157,10 +166,7 @@ static wk_box resample(const wk_args *args) {
                        wk_sizes_text(&geo).text, wk_sizes_text(&sources->geo).text);
 
   geo.sizes[dim] = sources->geo.sizes[0];
-  wk_geometry result_geo;
-  if (!wk_geometry_init(&result_geo, geo.dtype, geo.rank, geo.sizes)) return WK_INVALID;
-  if (wk_image_suggests_channels_last(&input->geo)) wk_geometry_lay_out_channels_last(&result_geo);
-  wk_tensor *result = wk_tensor_empty_strided(&result_geo);
+  wk_tensor *result = wk_tensor_empty(geo.dtype, geo.rank, geo.sizes);
   sources = wk_tensor_contiguous(sources);
   weights = wk_tensor_contiguous(wk_tensor_cast(weights, geo.dtype));
   if (!wk_launch(&resample_kernel, &dim, sizeof dim, 1,
