@@ -1,6 +1,6 @@
 """One peer engine in a process of its own: python -m bench.peers ENGINE.
 
-It answers one line of JSON for each that it reads. Engines are imported only when asked for, so that
+It answers one line of JSON for each that it reads. An engine is imported only when asked for, so
 none shares a process with another's thread pool.
 """
 

@@ -108,7 +108,7 @@ def planning_section(planning: dict[str, float]) -> list[str]:
     return [
         "### Planning",
         f"MiniLM with a length that it has not seen is planned in {planning['median_ms']:.2f} ms "
-        f"(the median; at worst {planning['worst_ms']:.2f} ms). Over {planning['shapes']} different "
+        f"(the median; at worst {planning['worst_ms']:.2f} ms). Over {planning['shapes']} "
         f"input shapes, resident memory is {planning['early_bytes'] / 1e6:.1f} MB after the first "
         f"tenth and {planning['late_bytes'] / 1e6:.1f} MB after the last.",
     ]
