@@ -95,47 +95,63 @@ def upsample_nearest_exact3d_vec(
 
 
 @register_decomposition(aten.upsample_linear1d.default)
-def upsample_linear1d(input: Tensor, output_size: list[int], scales: float | None) -> Tensor:
-    return resize(input, output_size, [scales], "linear", False)
+def upsample_linear1d(
+    input: Tensor, output_size: list[int], align_corners: bool, scales: float | None
+) -> Tensor:
+    return resize(input, output_size, [scales], "linear", align_corners)
 
 
 @register_decomposition(aten.upsample_linear1d.vec)
 def upsample_linear1d_vec(
-    input: Tensor, output_size: list[int] | None, scale_factors: list[float] | None
+    input: Tensor,
+    output_size: list[int] | None,
+    align_corners: bool,
+    scale_factors: list[float] | None,
 ) -> Tensor:
-    return resize_by_size_or_factor(input, 1, output_size, scale_factors, "linear", False)
+    return resize_by_size_or_factor(input, 1, output_size, scale_factors, "linear", align_corners)
 
 
 @register_decomposition(aten.upsample_bilinear2d.default)
 def upsample_bilinear2d(
-    input: Tensor, output_size: list[int], scales_h: float | None, scales_w: float | None
+    input: Tensor,
+    output_size: list[int],
+    align_corners: bool,
+    scales_h: float | None,
+    scales_w: float | None,
 ) -> Tensor:
-    return resize(input, output_size, [scales_h, scales_w], "linear", False)
+    return resize(input, output_size, [scales_h, scales_w], "linear", align_corners)
 
 
 @register_decomposition(aten.upsample_bilinear2d.vec)
 def upsample_bilinear2d_vec(
-    input: Tensor, output_size: list[int] | None, scale_factors: list[float] | None
+    input: Tensor,
+    output_size: list[int] | None,
+    align_corners: bool,
+    scale_factors: list[float] | None,
 ) -> Tensor:
-    return resize_by_size_or_factor(input, 2, output_size, scale_factors, "linear", False)
+    return resize_by_size_or_factor(input, 2, output_size, scale_factors, "linear", align_corners)
 
 
 @register_decomposition(aten.upsample_trilinear3d.default)
 def upsample_trilinear3d(
     input: Tensor,
     output_size: list[int],
+    align_corners: bool,
     scales_d: float | None,
     scales_h: float | None,
     scales_w: float | None,
 ) -> Tensor:
-    return resize(input, output_size, [scales_d, scales_h, scales_w], "linear", False)
+    return resize(input, output_size, [scales_d, scales_h, scales_w], "linear", align_corners)
 
 
 @register_decomposition(aten.upsample_trilinear3d.vec)
 def upsample_trilinear3d_vec(
-    input: Tensor, output_size: list[int] | None, scale_factors: list[float] | None
+    input: Tensor,
+    output_size: list[int] | None,
+    align_corners: bool,
+    scale_factors: list[float] | None,
 ) -> Tensor:
-    return resize_by_size_or_factor(input, 3, output_size, scale_factors, "linear", False)
+    return resize_by_size_or_factor(input, 3, output_size, scale_factors, "linear", align_corners)
 
 
 @register_decomposition(aten.upsample_bicubic2d.default)
@@ -161,16 +177,25 @@ def upsample_bicubic2d_vec(
 
 @register_decomposition(aten._upsample_bilinear2d_aa.default)
 def upsample_bilinear2d_aa(
-    input: Tensor, output_size: list[int], scales_h: float | None, scales_w: float | None
+    input: Tensor,
+    output_size: list[int],
+    align_corners: bool,
+    scales_h: float | None,
+    scales_w: float | None,
 ) -> Tensor:
-    return resize(input, output_size, [scales_h, scales_w], "linear_aa", False)
+    return resize(input, output_size, [scales_h, scales_w], "linear_aa", align_corners)
 
 
 @register_decomposition(aten._upsample_bilinear2d_aa.vec)
 def upsample_bilinear2d_aa_vec(
-    input: Tensor, output_size: list[int] | None, scale_factors: list[float] | None
+    input: Tensor,
+    output_size: list[int] | None,
+    align_corners: bool,
+    scale_factors: list[float] | None,
 ) -> Tensor:
-    return resize_by_size_or_factor(input, 2, output_size, scale_factors, "linear_aa", False)
+    return resize_by_size_or_factor(
+        input, 2, output_size, scale_factors, "linear_aa", align_corners
+    )
 
 
 @register_decomposition(aten._upsample_bicubic2d_aa.default)
