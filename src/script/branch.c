@@ -18,9 +18,18 @@ static void push_variable(wk_compiler *c, wk_variable variable) {
   if (copy) c->path.variables = copy;
 }
 
+/* A name also marks a list as one that the script can reach again, and so may change. */
+static void give_name(wk_value *value, const char *name) {
+  if (value->name) return;
+  value->name = name;
+  const wk_node *tuple = wk_made_by(value, WK_NODE_TUPLE);
+  for (int i = 0; name && tuple && i < tuple->inputs.count; i++)
+    give_name(tuple->inputs.at[i], name);
+}
+
 void wk_variable_set(wk_compiler *c, const char *name, wk_value *value) {
   if (!value) return;
-  if (!value->name) value->name = wk_arena_strndup(&c->graph->arena, name, strlen(name));
+  if (!value->name) give_name(value, wk_arena_strndup(&c->graph->arena, name, strlen(name)));
   push_variable(c, (wk_variable){name, value});
 }
 

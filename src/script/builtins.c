@@ -112,12 +112,19 @@ static wk_value *lower_total(wk_compiler *c, const builtin *self, const wk_synta
   return emit_reduction(c, self, list, wk_emit_refine(c, identity, type));
 }
 
+/* The greater or lesser of an int and a float keeps its type, as in Python, so it is a Number. */
+static wk_value *emit_choice(wk_compiler *c, const builtin *self, wk_value *a, wk_value *b) {
+  if (a && b && a->type != b->type && wk_type_is_numeric(a->type))
+    a = wk_emit_refine(c, a, wk_type_simple(WK_TYPE_NUMBER));
+  return WK_EMIT(c, self->op, a, b);
+}
+
 static wk_value *lower_extreme(wk_compiler *c, const builtin *self, const wk_syntax *arguments) {
   const wk_syntax *fallback = keyword_value(arguments->next, "default");
   if (arguments->next && !fallback) {
     wk_value *best = wk_lower_expression(c, arguments);
     for (const wk_syntax *other = arguments->next; other; other = other->next)
-      best = WK_EMIT(c, self->op, best, wk_lower_expression(c, other));
+      best = emit_choice(c, self, best, wk_lower_expression(c, other));
     return best;
   }
   wk_value *list = wk_lower_collection(c, arguments);

@@ -49,6 +49,14 @@ static const wk_node *display_of(const wk_value *value) {
   return list && !value->name ? list : wk_made_by(value, WK_NODE_TUPLE);
 }
 
+/* Whether this is a new list, to which nothing else refers. */
+static bool is_fresh(const wk_value *list) {
+  const wk_value *root = wk_value_root(list);
+  const wk_node *call = wk_made_by(root, WK_NODE_OPERATOR);
+  if (!list || list->name || root->name) return false;
+  return wk_made_by(root, WK_NODE_LIST) || (call && !call->op->schema->results[0].alias_sets);
+}
+
 static wk_fit worse(wk_fit a, wk_fit b) { return a > b ? a : b; }
 
 /* `value` is NULL where only its type is known. */
@@ -56,7 +64,7 @@ static wk_fit fit(const wk_type *from, const wk_value *value, const wk_type *to,
 
 static wk_fit fit_items(const wk_type *from, const wk_value *value, const wk_type *to, bool copy) {
   const wk_node *display = display_of(value);
-  if (from->kind == WK_TYPE_LIST && !copy && (!value || value->name)) return WK_FIT_NONE;
+  if (from->kind == WK_TYPE_LIST && !copy && !is_fresh(value)) return WK_FIT_NONE;
   wk_fit worst = WK_FIT_LOOSE;
   for (int i = 0; i < (display ? display->inputs.count : from->count); i++) {
     const wk_value *item = display ? display->inputs.at[i] : NULL;

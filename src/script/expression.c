@@ -1,6 +1,9 @@
 /* Lowers expressions: names, displays and f-strings here, the rest by the file for their kind. */
 #include "script/compiler.h"
 
+/* Of its spelling. Each `x = x, x` doubles that. */
+enum { MAX_TYPE_LENGTH = 8192 };
+
 bool wk_compiler_resolve(const wk_compiler *c, const wk_syntax *name, wk_reference *reference) {
   const wk_syntax *root = name;
   while (root->kind == WK_SYNTAX_ATTRIBUTE) root = root->left;
@@ -26,7 +29,10 @@ static wk_value *lower_name(wk_compiler *c, const wk_syntax *node) {
   if (wk_compiler_resolve(c, node, &reference)) {
     if (reference.global) return lower_global(c, reference.global);
     wk_value *constant = wk_emit_named_constant(c, reference.path);
-    return constant ? constant : WK_REFUSE(c, "'%s' is not defined", reference.path);
+    if (constant) return constant;
+    /* What is left may be an attribute of a constant, as torch.int8.itemsize is. */
+    if (node->kind == WK_SYNTAX_NAME || node->left->kind == WK_SYNTAX_NAME)
+      return WK_REFUSE(c, "'%s' is not defined", reference.path);
   }
   if (node->kind == WK_SYNTAX_ATTRIBUTE) return wk_lower_attribute(c, node);
   const wk_variable *variable = wk_variable_find(c->path.variables, node->text);
@@ -124,6 +130,8 @@ wk_value *wk_lower_expression(wk_compiler *c, const wk_syntax *node) {
   wk_source outer;
   if (!wk_compiler_enter(c, node, &outer)) return NULL;
   wk_value *value = lower_by_kind(c, node);
+  if (value && strlen(value->type->text) > MAX_TYPE_LENGTH)
+    wk_script_fail(node->source, "the type of this value is too large");
   wk_compiler_leave(c, outer);
   return wk_failed() ? NULL : value;
 }

@@ -113,6 +113,8 @@ static wk_iterable *iterate_over(wk_compiler *c, wk_value *value) {
     value = wk_emit_list(c, wk_emit_unpack(c, value, value->type->count), value->type->count);
   if (wk_value_is(value, WK_TYPE_DICT)) value = WK_EMIT(c, "aten::keys", value);
   if (!value) return NULL;
+  if (wk_value_is_untyped(value))
+    return WK_REFUSE(c, "nothing has given this empty list a type: annotate it");
   if (wk_value_is(value, WK_TYPE_TENSOR)) {
     wk_value *rows = WK_EMIT(c, "aten::size.int", value, wk_emit_int(c, 0));
     return new_iterable(c, (wk_iterable){rows, tensor_item, {value}});

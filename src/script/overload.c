@@ -202,6 +202,9 @@ static bool holds_tensor(const wk_type *type) {
 
 /* A dtype is an int, so only its origin or its name tells x.view(dtype) from x.view(size). */
 static bool seems_a_dtype(const wk_value *value) {
+  const wk_node *choice = wk_made_by(value, WK_NODE_IF);
+  if (choice && choice->outputs.count == 1 && seems_a_dtype(choice->blocks[0]->outputs.at[0]))
+    return true;
   const wk_node *node = wk_made_by(wk_value_root(value), WK_NODE_OPERATOR);
   return (value->name && strstr(value->name, "dtype")) ||
          (node && strstr(node->op->schema->base_name, "type"));
@@ -238,6 +241,7 @@ static void *refuse_call(wk_compiler *c, const char *name, const wk_op *const *c
     for (int i = 0; i < count && listed < MAX_LISTED; i++) {
       match m = {candidates[i]->schema, candidates[i], on_tensors};
       bool alike = (strstr(m.schema->text, "Tensor") != NULL) == on_tensors && !takes_out(m.schema);
+      alike &= !strstr(m.schema->overload, "complex");
       if ((pass == 0 && !alike) || try_match(&m, arguments)) continue;
       wk_text_printf(&text, "\n  %s\n    %s", m.schema->text, m.objection);
       listed++;
@@ -282,6 +286,7 @@ wk_value *wk_emit_function_call(wk_compiler *c, wk_global *function,
     return WK_REFUSE(c, "cannot call %s: %s", m.schema->text, m.objection);
   wk_value *inputs[WK_MAX_PARAMETERS];
   int count = emit_inputs(c, &m, arguments, inputs);
+  *c->inlined += function->graph->value_count;
   wk_box callee = wk_box_object(WK_BOX_CALLABLE, function->graph);
   if (wk_failed() || !wk_graph_hold(c->graph, callee)) return NULL;
   wk_value *result =

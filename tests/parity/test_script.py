@@ -19,7 +19,7 @@ VALUES = [
     "int(-2.7), int(True), int('12'), float(n), float('-inf'), bool(0.0), bool(n), bool('')",
     "round(2.5), round(3.5), round(-n / 7), abs(-n), abs(-0.5), divmod(-n, 7), pow(n, 2)",
     "min(n, 3), max(n, 2.5), max(1, n, 7), min([4, n]), max(d for d in x.shape)",
-    "max([d for d in x.shape if d > 9], default=-1), sum(x.shape), sum([0.5, n]), sum([], 3)",
+    "max([d for d in x.shape if d > 9], default=-1), sum(x.shape), sum([0.5, n]), sum([n], 3)",
     "math.prod(x.shape), sum(d > 2 for d in x.shape), any(d == 3 for d in x.shape), all([n, 0])",
     "math.sqrt(n), math.floor(n / 5), math.ceil(n / 5), math.log(n), math.log2(8), math.exp(1)",
     "math.pi, math.inf, math.isnan(math.nan), math.isinf(n), math.gcd(n, 9), math.pow(2, n)",
@@ -42,6 +42,7 @@ VALUES = [
     "x.long() << 2, 1 << x.abs().int(), 5 ^ x.long(), x.half() * 2, x.double(), x.bool(), x[0].T",
     "x.view(6, 4), x.view(-1), x.view(*x.shape[1:], 2), x.reshape((4, n // 4)), x.permute(2, 0, 1)",
     "x.view(torch.int32), torch.zeros(2, 3), torch.ones(n, dtype=torch.int8), x.new_zeros(3)",
+    "x.view(torch.int32 if n > 3 else torch.int8), min(n, 30.5), max(n, 30.5), max(True, 0)",
     "x.max(1).values, x.topk(2, dim=-1).indices, x.sort()[1], x.max(), torch.max(x, -x)",
     "x.sum(1), x.sum((0, 2), keepdim=True), torch.sum(input=x), x.to(torch.int64), x.flip(0, 1)",
     "x.where(x > 0, -x), torch.linalg.vector_norm(x), torch.special.expit(x), sum([x, x])",
@@ -199,6 +200,12 @@ PROGRAMS = {
             y[1, 1] = torch.ones(1, 1, 4)
             return row, y, z
     """,
+    "a_converted_list_is_up_to_date": """
+        def main(x: Tensor):
+            pair = ([x[0, :, 0].argsort()[:2] % 2], 0)
+            pair[0].append(torch.tensor([2, 0]))
+            return aten.index.Tensor(x, pair[0])
+    """,
     "comprehensions_have_their_own_scope": """
         def main(x: Tensor):
             i = 7
@@ -248,7 +255,7 @@ def test_programs_behave_as_in_python(wick, name):
     [
         ("assert x.dim() == 2, f'got {x.dim()} dimensions'", "got 3 dimensions"),
         ("raise ValueError", "ValueError"),
-        ("a, b = x.shape", "unpack"),
+        ("a, b = x.shape; print(a)", "unpack"),
         ("x[0, ..., 0, 0, 0]", "too many indices"),
         ("list(zip(x.shape, [1], strict=True))", "differ in length"),
         ("print(max([d for d in x.shape if d > 9]))", "empty sequence"),

@@ -110,6 +110,7 @@ static void bad_functions_are_refused(void **state) {
       {"def g(a: int):\n  pass\ndef f():\n  g()\n", "'a' is missing"},
       /* A converted copy would hide what `g` appends. */
       {"def g(a: list[float]):\n  pass\ndef f():\n  a = [1]\n  g(a)\n", "not List[int]"},
+      {"def g(a: list[float]):\n  pass\ndef f():\n  a = [[1]]\n  g(a[0])\n", "not List[int]"},
   };
   assert_all_refused(compile, examples, WK_COUNT(examples));
 }
@@ -137,6 +138,7 @@ static void bad_statements_are_refused(void **state) {
       {"[x, n]", "cannot hold both"},
       {"ns.append(0.5)", "must be int, not float"},
       {"for i in n:\n    pass", "cannot iterate over int"},
+      {"for i in []:\n    pass", "annotate"},
       {"x.shap", "no attribute 'shap'"},
       {"x.rellu()", "no method 'rellu'"},
       {"torch.rellu(x)", "no operator aten::rellu"},
@@ -202,6 +204,19 @@ static void deep_nesting_is_an_error_and_not_a_crash(void **state) {
   }
   assert_null(compile_repeated("def f(c: bool):\n", "  if c: return\n", 2000, ""));
   assert_failed_with("nested too deeply");
+}
+
+static void a_short_script_cannot_grow_without_bound(void **state) {
+  assert_null(compile_repeated("def f(x):\n", "  x = x, x\n", 60, ""));
+  assert_failed_with("too large");
+  wk_text text = {0};
+  wk_text_printf(&text, "def f(x):\n");
+  for (int i = 0; i < 24; i++)
+    wk_text_printf(&text, "  return g%d(g%d(x))\ndef g%d(x):\n", i, i, i);
+  wk_text_printf(&text, "  return x + x\n");
+  assert_null(compile(wk_text_string(&text)));
+  assert_failed_with("too large");
+  wk_text_free(&text);
 }
 
 static const char varied[] =
@@ -313,6 +328,7 @@ int main(void) {
       WK_TEST(text_is_read_however_it_was_saved),
       WK_TEST(code_that_no_script_reaches_is_passed_over),
       WK_TEST(deep_nesting_is_an_error_and_not_a_crash),
+      WK_TEST(a_short_script_cannot_grow_without_bound),
       WK_TEST(no_prefix_of_a_script_crashes_the_compiler),
       WK_TEST(compiling_survives_any_failed_allocation),
       WK_TEST(overloads_are_chosen_by_argument_types),
