@@ -43,15 +43,11 @@ def diff(input: Tensor, n: int, dim: int, prepend: Tensor | None, append: Tensor
     return result
 
 
-def trapezoid_areas(y: Tensor, widths: Tensor, dim: int) -> Tensor:
+def mean_heights(y: Tensor, dim: int) -> Tensor:
     if y.dtype == torch.bool:
         raise RuntimeError("bool tensors cannot be integrated")
     before, after = neighbours(y, dim)
-    return (before + after) * widths / 2
-
-
-def even_areas(y: Tensor, dx: Number, dim: int) -> Tensor:
-    return trapezoid_areas(y, torch.scalar_tensor(dx, dtype=torch.float64), dim)
+    return (before + after) / 2
 
 
 def uneven_areas(y: Tensor, x: Tensor, dim: int) -> Tensor:
@@ -61,14 +57,14 @@ def uneven_areas(y: Tensor, x: Tensor, dim: int) -> Tensor:
     if x.dim() == 1:
         if x.size(0) != y.size(along):
             raise RuntimeError(f"got {x.size(0)} sample points for {y.size(along)} values")
-        return trapezoid_areas(y, laid_along(forward_differences(x, 0), along, y.dim()), along)
+        return mean_heights(y, along) * laid_along(forward_differences(x, 0), along, y.dim())
     points = x.reshape([1] * max(y.dim() - x.dim(), 0) + x.shape)
-    return trapezoid_areas(y, forward_differences(points, along), along)
+    return mean_heights(y, along) * forward_differences(points, along)
 
 
 @register_decomposition(aten.trapezoid.dx)
 def trapezoid_even(y: Tensor, dx: Number, dim: int) -> Tensor:
-    return torch.sum(even_areas(y, dx, dim), [dim])
+    return torch.sum(mean_heights(y, dim) * dx, [dim])
 
 
 @register_decomposition(aten.trapz.dx)
@@ -84,7 +80,7 @@ def trapezoid_uneven(y: Tensor, x: Tensor, dim: int) -> Tensor:
 
 @register_decomposition(aten.cumulative_trapezoid.dx)
 def cumulative_trapezoid_even(y: Tensor, dx: Number, dim: int) -> Tensor:
-    return torch.cumsum(even_areas(y, dx, dim), dim)
+    return torch.cumsum(mean_heights(y, dim) * dx, dim)
 
 
 @register_decomposition(aten.cumulative_trapezoid.x)

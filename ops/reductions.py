@@ -165,13 +165,13 @@ def count_nonzero(input: Tensor, dim: int | None) -> Tensor:
     return count_nonzero_over(input, listed_dim(dim))
 
 
-@register_decomposition(aten.nansum.default)
+@register_decomposition(aten.nansum.default, dtypes="real")
 def nansum(input: Tensor, dim: list[int] | None, keepdim: bool, dtype: int | None) -> Tensor:
     numbers = input.masked_fill(torch.isnan(input), 0)
     return aten.sum.dim_IntList(numbers, dim, keepdim, dtype=dtype)
 
 
-@register_decomposition(aten.nanmean.default, dtypes="floating|complex")
+@register_decomposition(aten.nanmean.default, dtypes="floating")
 def nanmean(input: Tensor, dim: list[int] | None, keepdim: bool, dtype: int | None) -> Tensor:
     values = in_dtype(input, dtype)
     check_inexact(values)

@@ -58,6 +58,7 @@ HIDDEN = torch.tensor([[-inf, -inf, -inf], [0, -inf, 2]])
     call(aten._batch_norm_with_update.default, X, WEIGHT, BIAS, MEAN, VARIANCE, 0.3, 0.1),
     call(aten.instance_norm.default, X, WEIGHT, BIAS, None, None, True, 0.1, 1e-5, False),
     call(aten.instance_norm.default, X, None, None, MEAN, VARIANCE, False, 0.1, 1e-5, False),
+    call(aten.batch_norm.default, torch.empty(0), None, None, None, None, True, 0.1, 0.1, False),
     call(aten._weight_norm.default, X, randn(2, 1, 1, 1), 0),
     call(aten._weight_norm.default, X, randn(1, 1, 3, 1), 2),
 )
