@@ -19,7 +19,7 @@ def positive(input: Tensor) -> Tensor:
 
 @register_decomposition(aten.abs.default)
 def complex_magnitude(input: Tensor) -> Tensor:
-    """The primitive takes the real dtypes."""
+    """The primitive takes the real dtypes, and leaves the complex ones to this."""
     return torch.hypot(torch.real(input), torch.imag(input)) if input.is_complex() else input.abs()
 
 
@@ -144,11 +144,10 @@ def nextafter(input: Tensor, other: Tensor) -> Tensor:
     # Floats of one sign are ordered as their bit patterns are.
     dtype = torch.result_type(input, other)
     start, goal = input.to(dtype), other.to(dtype)
-    bits = torch.where(start == 0, torch.copysign(start, goal), start).view(
-        signed_integer_like(dtype)
-    )
+    origin = torch.where(start == 0, torch.copysign(start, goal), start)
+    bits = aten.view.dtype(origin, signed_integer_like(dtype))
     outward = (start == 0) | ((start < goal) == (start > 0))
-    neighbour = torch.where(outward, bits + 1, bits - 1).view(dtype)
+    neighbour = aten.view.dtype(torch.where(outward, bits + 1, bits - 1), dtype)
     unordered = torch.isnan(start) | torch.isnan(goal)
     return torch.where(unordered, math.nan, torch.where(start == goal, goal, neighbour))
 

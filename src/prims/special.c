@@ -96,7 +96,7 @@ static wk_gamma_parts gamma_of_large(double a, double x) {
 }
 
 wk_gamma_parts wk_incomplete_gamma(double a, double x) {
-  if (!(a >= 0 && x >= 0) || (a == 0 && x == 0) || (isinf(a) && isinf(x)))
+  if (a < 0 || x < 0 || (a == 0 && !(x > 0)) || (isinf(a) && isinf(x)))
     return (wk_gamma_parts){NAN, NAN};
   if (x == 0 || isinf(a)) return (wk_gamma_parts){0, 1};
   if (a == 0 || isinf(x)) return (wk_gamma_parts){1, 0};
@@ -204,7 +204,7 @@ typedef struct recurrence {
 } recurrence;
 
 static double recur(recurrence r, double degree) {
-  if (!(degree > -1)) return 0;
+  if (!(degree > -1 && degree < 0x1p63)) return 0;
   if (degree < 1) return 1;
   double before = 1, now = r.first;
   for (int64_t k = 1; (double)k + 1 <= degree && !isnan(now); k++) {
@@ -218,7 +218,8 @@ static double recur(recurrence r, double degree) {
 
 double wk_chebyshev(double x, double degree, double first) {
   double n = trunc(degree);
-  if (!(n > 8 && fabs(x) <= 1)) return recur((recurrence){first, .a = 2 * x, .c = 1}, n);
+  if (!(n > 8 && n < 0x1p63 && fabs(x) <= 1))
+    return recur((recurrence){first, .a = 2 * x, .c = 1}, n);
   if (fabs(x) == 1) return pow(x, n) * (1 + n * (x * first - 1));
   double angle = acos(x);
   return cos(n * angle) + (first - x) * sin(n * angle) / sin(angle);

@@ -22,7 +22,7 @@ double wk_scaled_bessel_i(int order, double x);
 double wk_scaled_bessel_k(double order, double x);
 double wk_airy_ai(double x);
 
-/* Orthogonal polynomials. The degree is truncated, and a negative one gives 0. */
+/* Orthogonal polynomials. The degree is truncated, and gives 0 if negative or beyond int64. */
 /* The four kinds differ only in their polynomial of degree 1, whose value is `first`. */
 double wk_chebyshev(double x, double degree, double first);
 /* `scale` is 2 for the physicists' and 1 for the probabilists'. */

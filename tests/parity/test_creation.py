@@ -28,7 +28,15 @@ def test_constants(wick, dtype):
 
 @pytest.mark.parametrize("dtype", [None, torch.bool, torch.int32, torch.int64, torch.float64])
 def test_ranges(wick, dtype):
-    for bounds in [(0, 10, 3), (10, -3, -4), (4, 4, 1), (0.5, 3.7, 1.2), (1, 0, 1), (0, 1, 0), (0, math.inf, 1)]:
+    for bounds in [
+        (0, 10, 3),
+        (10, -3, -4),
+        (4, 4, 1),
+        (0.5, 3.7, 1.2),
+        (1, 0, 1),
+        (0, 1, 0),
+        (0, math.inf, 1),
+    ]:
         wick.check_op(aten.arange.start_step, *bounds, dtype=dtype)
     wick.check_op(aten.arange.default, 2.5, dtype=dtype)
     wick.check_op(aten.arange.start, 2**53 + 1, 2**53 + 4, dtype=torch.int64)
@@ -56,7 +64,9 @@ def test_conversions(wick):
     wick.check_op_raises(aten.copy_.default, x, x[:2], words="[2]")
     wick.check_op_raises(aten.fill_.Tensor, x, x, words="no dimensions")
     wick.check_op_raises(aten.zeros.default, [-1], words="-1")
-    wick.check_op_raises(aten.clone.default, x, memory_format=torch.channels_last, words="4 dimensions")
+    wick.check_op_raises(
+        aten.clone.default, x, memory_format=torch.channels_last, words="4 dimensions"
+    )
 
 
 def test_a_needless_conversion_returns_its_input(wick):

@@ -34,7 +34,7 @@ bitwise_not logical_not isnan isinf isfinite isposinf isneginf isreal signbit na
 real imag angle conj_physical resolve_conj
 relu relu6 sigmoid hardtanh hardsigmoid hardswish hardshrink softshrink leaky_relu elu selu celu
 softplus log_sigmoid log_sigmoid_forward rrelu
-erf erfc erfinv lgamma digamma sinc logit special_entr special_ndtr special_expit frexp.Tensor
+erf erfc erfinv lgamma digamma sinc logit special_entr special_expit frexp.Tensor
 """.split()
 
 
@@ -44,7 +44,9 @@ def test_unary(wick, name):
         wick.check_op(overload(name), values(dtype))
 
 
-@pytest.mark.parametrize("name", ["gelu", "silu", "mish", "i0", "special_i0e", "special_i1", "special_i1e"])
+@pytest.mark.parametrize(
+    "name", ["gelu", "silu", "mish", "i0", "special_i0e", "special_i1", "special_i1e"]
+)
 def test_unary_on_finite_values(wick, name):
     for dtype in DTYPES:
         x = values(dtype)
@@ -52,16 +54,19 @@ def test_unary_on_finite_values(wick, name):
 
 
 SPECIAL = """
-erfcx ndtri log_ndtr airy_ai bessel_j0 bessel_j1 bessel_y0 bessel_y1 spherical_bessel_j0
+erfcx ndtr ndtri log_ndtr airy_ai bessel_j0 bessel_j1 bessel_y0 bessel_y1 spherical_bessel_j0
 modified_bessel_i0 modified_bessel_i1 modified_bessel_k0 modified_bessel_k1
 scaled_modified_bessel_k0 scaled_modified_bessel_k1
 """.split()
+# PyTorch's float64 versions of these are good to about 1e-6 only.
+SINGLE_PRECISION = {"airy_ai", "bessel_j0", "bessel_j1", "bessel_y1"}
 
 
 @pytest.mark.parametrize("name", SPECIAL)
 def test_special_functions(wick, name):
     op = overload(f"special_{name}")
-    wick.check_op(op, torch.cat([values(torch.float64), torch.linspace(-30, 30, 241).double()]))
+    x = torch.cat([values(torch.float64), torch.linspace(-30, 30, 241).double()])
+    wick.check_op(op, x.float() if name in SINGLE_PRECISION else x)
     wick.check_op(op, torch.tensor([0, 1, 3]))
 
 
@@ -139,7 +144,15 @@ def test_alpha_must_suit_the_result(wick, alpha):
 def test_choosing(wick, dtype):
     x = values(dtype)
     mask = torch.rand(3, len(x)) < 0.5
-    for low, high in [(1, 3), (0.5, None), (None, 2), (3, 1), (None, None), (math.nan, 1), (0, 300)]:
+    for low, high in [
+        (1, 3),
+        (0.5, None),
+        (None, 2),
+        (3, 1),
+        (None, None),
+        (math.nan, 1),
+        (0, 300),
+    ]:
         wick.check_op(aten.clamp.default, x, low, high)
     wick.check_op(aten.clamp.Tensor, x, x[:, None], torch.tensor(2.5))
     wick.check_op(aten.hardtanh.default, x, -0.5, 2.5)
@@ -173,7 +186,9 @@ def test_operators_with_parameters(wick):
     wick.check_op(aten.round.decimals, x, decimals=2)
     wick.check_op(aten.round.decimals, x * 100, decimals=-1)
     wick.check_op(aten.nan_to_num.default, values(torch.float32), 1.0, 2.0, 3.0)
-    wick.check_op(aten.isclose.default, values(torch.float32)[:, None], values(torch.float32), 0.5, 0.1, True)
+    wick.check_op(
+        aten.isclose.default, values(torch.float32)[:, None], values(torch.float32), 0.5, 0.1, True
+    )
     wick.check_op(aten.allclose.default, x, x + 1e-3, 0.0, 1e-2)
     wick.check_op(aten.ldexp.Tensor, x, y)
     wick.check_op(aten.ldexp.Tensor, x * 1e-30, (y * 20).long())
@@ -182,7 +197,9 @@ def test_operators_with_parameters(wick):
     wick.check_op(aten.polar.default, x.abs(), y)
     for order in range(5):
         wick.check_op(aten.polygamma.default, order, x.double())
-    wick.check_op(aten.special_zeta.default, values(torch.float64)[:15, None], values(torch.float64)[:15])
+    wick.check_op(
+        aten.special_zeta.default, values(torch.float64)[:15, None], values(torch.float64)[:15]
+    )
 
 
 POLYNOMIALS = [
