@@ -83,6 +83,21 @@ def resize_dimension(
     return torch.ops.wick.resample(input, dim, sources, weights)
 
 
+def heeded_scale(
+    input: Tensor, sizes: list[int], d: int, mode: str, scale: float | None
+) -> float | None:
+    """None where PyTorch goes by the sizes alone, though a scale was given."""
+    size = input.size(2 + d)
+    if scale is None or (sizes[d] == size and scale == 1.0):
+        return None
+    if mode == "nearest":
+        # Only its kernel for small or channels-last images has this shortcut.
+        small = len(sizes) == 2 and sum(sizes) <= 128
+        channels_last = len(sizes) > 1 and input.size(1) > 3 and input.stride(1) == 1
+        return None if (small or channels_last) and sizes[d] in [size, 2 * size] else scale
+    return None if sizes[d] == size and mode != "cubic" and mode != "nearest_exact" else scale
+
+
 def resize(
     input: Tensor, sizes: list[int], scales: list[float | None], mode: str, align_corners: bool
 ) -> Tensor:
@@ -96,11 +111,9 @@ def resize(
     is_bytes = input.dtype == torch.uint8
     if not is_bytes and not input.is_floating_point():
         raise RuntimeError("the input must be floating-point or uint8")
-    # Only the cubic filter heeds a scale that leaves the size as it was.
+    scales = [heeded_scale(input, sizes, d, mode, scales[d]) for d in range(dims)]
     resized = [
-        d
-        for d in range(dims - 1, -1, -1)
-        if sizes[d] != input.size(2 + d) or (mode == "cubic" and scales[d] is not None)
+        d for d in range(dims - 1, -1, -1) if sizes[d] != input.size(2 + d) or scales[d] is not None
     ]
     if len(resized) == 0:
         return input.clone()

@@ -42,6 +42,14 @@ def test_filters(wick, op, dims, align_corners):
     check_resizes(wick, op, dims, align_corners)
 
 
+@pytest.mark.parametrize(("op", "dims"), NEAREST + FILTERS, ids=str)
+def test_scales_that_round_to_whole_ratios(wick, op, dims):
+    x = torch.randn(1, 4, *[3] * dims)
+    align_corners = [False] if (op, dims) in FILTERS else []
+    for image in [x, x.movedim(1, -1).contiguous().movedim(-1, 1)]:
+        wick.check_op(op.vec, image, None, *align_corners, [1.3, 2.3, 1.0][:dims])
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64, torch.uint8])
 def test_resizing_dtypes(wick, dtype):
     x = torch.randint(0, 256, [1, 8, 9, 3]).to(dtype).permute(0, 3, 1, 2)
