@@ -161,7 +161,7 @@ bool read_inputs(const wk_program *program, char *const *arguments, int count, w
     if (!wk_box_ok(values[i])) return wk_error_prefix("input '%s'", port->name);
   }
   if (used == unnamed->count) return true;
-  wk_fail(WK_ERR_ARGUMENT, "%d more inputs were given than the program takes",
+  wk_fail(WK_ERR_ARGUMENT, "too many inputs: %d more than the program takes",
           unnamed->count - used);
   return note_inputs(program);
 }

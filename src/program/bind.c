@@ -38,6 +38,18 @@ static bool read_input(wk_runner *runner, int index, const wk_array *array, bool
   return true;
 }
 
+/* An output that comes back as an input may be passed on again, as a view, after the run that made
+ * it is forgotten. So the input's storage takes a share in it. */
+static void *keeper_of(const wk_list *outputs, const wk_input_slot *slot) {
+  for (int i = 0; outputs && i < outputs->count; i++) {
+    if (outputs->at[i].kind != WK_BOX_TENSOR) continue;
+    wk_storage *storage = outputs->at[i].tensor->storage;
+    if (slot->start - (uintptr_t)storage->data < storage->bytes)
+      return storage->owns_data ? storage : storage->owner;
+  }
+  return NULL;
+}
+
 static bool overlap(const wk_input_slot *a, const wk_input_slot *b) {
   bool have_data = a->start && b->start && a->start < a->end && b->start < b->end;
   return have_data && a->start < b->end && b->start < a->end;
@@ -90,6 +102,8 @@ static void point_tensor(const wk_runner *runner, const wk_input_slot *slot) {
 
 bool wk_runner_bind(wk_runner *runner, const wk_array *inputs, int count, bool needs_data) {
   const wk_port *ports = runner->program->ports[WK_INPUTS].at;
+  const wk_list *last_outputs = runner->outputs;
+  runner->outputs = NULL;
   if (count != runner->input_count)
     return wk_fail(WK_ERR_ARGUMENT, "the program takes %d inputs, but was given %d",
                    runner->input_count, count);
@@ -98,8 +112,12 @@ bool wk_runner_bind(wk_runner *runner, const wk_array *inputs, int count, bool n
     if (!read_input(runner, i, &inputs[i], needs_data))
       return wk_error_prefix("input '%s'", ports[i].name);
   if (runner->program->writes_inputs) group_overlapping_inputs(runner);
+  for (int i = 0; i < count; i++)
+    runner->slots[i].keeper = wk_retain(keeper_of(last_outputs, &runner->slots[i]));
   for (int i = 0; i < count; i++) {
     const wk_input_slot *slot = &runner->slots[i];
+    wk_release(slot->storage->owner);
+    slot->storage->owner = slot->keeper;
     slot->storage->data = (void *)slot->start;
     slot->storage->bytes = slot->end - slot->start;
     if (slot->group != i) cover(runner->slots[slot->group].storage, slot);

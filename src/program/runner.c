@@ -27,8 +27,20 @@ static bool make_slot(wk_input_slot *slot) {
   return slot->tensor != NULL;
 }
 
+static bool check_operators(const wk_program *program) {
+  if (program->missing.count == 0) return true;
+  wk_fail(WK_ERR_UNSUPPORTED, "the program uses operators that Wick cannot run:");
+  for (int i = 0; i < program->missing.count; i++) {
+    const wk_pt2_missing *missing = &program->missing.at[i];
+    if (!wk_program_is_first_use(program, i)) continue;
+    wk_error_note("%s (%s)", missing->name, wk_missing_reason(missing));
+    wk_error_locate(&missing->source);
+  }
+  return false;
+}
+
 static wk_runner *new_runner(wk_program *program, const wk_runner_options *options) {
-  if (!wk_pt2_check_operators(&(wk_pt2){.missing = program->missing.at, .missing_count = program->missing.count})) return NULL;
+  if (!check_operators(program)) return NULL;
   wk_runner *runner = wk_object_new(sizeof *runner, finalize_runner);
   if (!runner) return NULL;
   runner->program = wk_retain(program);
@@ -84,7 +96,6 @@ static const wk_list *run_eagerly(wk_runner *runner) {
 
 static bool run(wk_runner *runner, const wk_array *inputs, int count) {
   if (!wk_api_require(runner, "runner")) return false;
-  runner->outputs = NULL;
   if (!accept_inputs(runner, inputs, count, true)) return false;
   runner->outputs = runner->executor
                         ? wk_executor_run(runner->executor, &runner->context, runner->arguments,
@@ -123,7 +134,6 @@ wk_status wk_runner_run_into(wk_runner *runner, const wk_array *inputs, int inpu
 wk_status wk_runner_prepare(wk_runner *runner, const wk_array *inputs, int input_count) {
   wk_scope scope = wk_api_begin();
   if (!wk_api_require(runner, "runner")) return wk_api_end(scope);
-  runner->outputs = NULL;
   if (accept_inputs(runner, inputs, input_count, false) && runner->executor)
     wk_executor_prepare(runner->executor, &runner->context, runner->arguments,
                         runner->program->targets.count);

@@ -9,6 +9,7 @@ typedef struct wk_input_slot {
   wk_storage *storage;  /* the one that it has unless it overlaps something that is written */
   wk_geometry geo;      /* of the array now being bound, whose sizes may lie in another slot */
   uintptr_t start, end; /* its bytes */
+  void *keeper;         /* the owner of those bytes, if they are an output of the last run */
   int group;            /* the input whose storage it shares; mostly itself */
 } wk_input_slot;
 
@@ -28,7 +29,7 @@ static inline wk_tensor *wk_runner_state_tensor(const wk_runner *runner, int ind
   return runner->arguments[runner->input_count + index].tensor;
 }
 
-/* Turns the caller's arrays into `arguments`, without allocating. */
+/* Turns the caller's arrays into `arguments`, without allocating, and forgets the last outputs. */
 bool wk_runner_bind(wk_runner *runner, const wk_array *inputs, int count, bool needs_data);
 
 /* Gives a new runner its own copy of the state. */
