@@ -54,14 +54,3 @@ static inline wk_tensor *wk_program_initial_state(const wk_program *program, int
   int argument = program->ports[WK_INPUTS].count + index;
   return program->bound->at[program->targets.at[argument]].tensor;
 }
-
-/* Until src/plan has an implementation, every runner is eager. Delete from here to the end. */
-#define wk_planner_new(function, capacity) (function)
-#define wk_executor_new(planner) NULL
-#define wk_executor_is_ready(...) false
-#define wk_executor_run(...) NULL
-#define wk_executor_prepare(...) (void)0
-#define wk_executor_profile(...) (void)0
-#define wk_executor_describe(executor, observer, user, summary)                                    \
-  ((void)(executor), (void)(observer), (void)(user), *(summary) = (wk_plan_summary){0},            \
-   wk_fail(WK_ERR_UNSUPPORTED, "no planner"))
