@@ -22,6 +22,10 @@ def check_factor_dtypes(a: Tensor, b: Tensor) -> None:
         raise RuntimeError(f"expected one dtype, not {dtype_text(a)} and {dtype_text(b)}")
 
 
+def is_exact(tensor: Tensor) -> bool:
+    return not (tensor.is_floating_point() or tensor.is_complex())
+
+
 def widen_factor(tensor: Tensor) -> Tensor:
     if tensor.dtype == torch.float16 or tensor.dtype == torch.bfloat16:
         return tensor.to(torch.float32)
@@ -31,7 +35,8 @@ def widen_factor(tensor: Tensor) -> Tensor:
 def scale_term(term: Tensor, factor: Number) -> Tensor:
     if factor == 1:
         return term
-    scaled = term * factor
+    # As in PyTorch, an integer term truncates its factor.
+    scaled = term * int(factor) if is_exact(term) and isinstance(factor, float) else term * factor
     if not torch.can_cast(scaled.dtype, term.dtype):
         raise RuntimeError(f"a tensor of {dtype_text(term)} cannot be scaled by {factor}")
     return scaled
@@ -170,6 +175,8 @@ def addmv(input: Tensor, mat: Tensor, vec: Tensor, beta: Number, alpha: Number) 
 @register_decomposition(aten.addr.default, promotion="common")
 def addr(input: Tensor, vec1: Tensor, vec2: Tensor, beta: Number, alpha: Number) -> Tensor:
     term = torch.outer(vec1, vec2)
+    if is_exact(term) and (isinstance(beta, float) or isinstance(alpha, float)):
+        raise RuntimeError(f"{dtype_text(term)} needs whole factors, not {beta} and {alpha}")
     if term.dtype == torch.bool:
         return add_term(input, term, beta != 0, alpha != 0)
     return add_term(input, term, beta, alpha)
@@ -216,9 +223,7 @@ def baddbmm_dtype(
 @register_decomposition(aten._int_mm.default)
 def int_mm(input: Tensor, mat2: Tensor) -> Tensor:
     if (input.dtype != torch.int8 and input.dtype != torch.uint8) or mat2.dtype != torch.int8:
-        raise RuntimeError(
-            f"expected (u)int8 and int8, not {dtype_text(input)} and {dtype_text(mat2)}"
-        )
+        raise RuntimeError(f"cannot multiply {dtype_text(input)} by {dtype_text(mat2)} as int8")
     return torch.mm(input.to(torch.int32), mat2.to(torch.int32))
 
 

@@ -20,14 +20,18 @@ enum {
   LOAD_BOUND_ROWS = 4,
   /* Enough that a thread that is held up can be helped. */
   TASKS_PER_THREAD = 4,
+  /* So many that one more or less does not matter. */
+  UNFAIR_TASKS_PER_THREAD = 32,
 };
 
-static wk_gemm_split split_evenly(int64_t total, int64_t parts) {
-  return (wk_gemm_split){parts, total / parts, total % parts};
+/* Where one of `parts` nearly equal runs starts. The longer runs are spread out, so that any half
+ * of the runs has half of the items. */
+static int64_t run_start(int64_t total, int64_t parts, int64_t part) {
+  return total / parts * part + total % parts * part / parts;
 }
 
-static int64_t split_start(const wk_gemm_split *split, int64_t part) {
-  return part * split->length + wk_min(part, split->longer);
+static int64_t tile_start(const wk_gemm *gemm, int64_t tile) {
+  return tile * gemm->tile_rows + wk_min(tile, gemm->taller_tiles);
 }
 
 static int64_t panel_row_bytes(const wk_gemm_routines *routines) {
@@ -39,7 +43,7 @@ static int64_t panels_per_sweep(const wk_gemm_routines *routines, int64_t column
 }
 
 static int64_t choose_block_depth(const wk_gemm *gemm) {
-  bool streams = gemm->tiles.parts == 1 && gemm->right_is_packed;
+  bool streams = gemm->tiles == 1 && gemm->right_is_packed;
   int64_t limit = (streams ? STREAM_BYTES : RIGHT_BLOCK_BYTES) /
                   wk_max(panel_row_bytes(gemm->routines), WK_CACHE_LINE);
   if (gemm->depth <= limit) return wk_max(gemm->depth, 1);
@@ -50,9 +54,9 @@ static int64_t choose_block_depth(const wk_gemm *gemm) {
  * shares. */
 static void divide_work(wk_gemm *gemm, int64_t batch, int threads) {
   const wk_gemm_routines *routines = gemm->routines;
-  int64_t tiles = gemm->tiles.parts, panels = wk_ceil_div(gemm->columns, routines->panel_width);
+  int64_t tiles = gemm->tiles, panels = gemm->panels;
   int64_t tile_bytes = WK_GEMM_TILE_ROWS * gemm->block_depth * routines->element_size;
-  int64_t down = wk_ceil_div(tiles, wk_max(LEFT_BLOCK_BYTES / tile_bytes, 1)), across = 1;
+  int64_t down = wk_ceil_div(tiles, wk_ceil_div(LEFT_BLOCK_BYTES, tile_bytes)), across = 1;
 
   double products = (double)wk_max(gemm->rows, LOAD_BOUND_ROWS) * (double)gemm->columns *
                     (double)wk_max(gemm->depth, 1);
@@ -60,17 +64,19 @@ static void divide_work(wk_gemm *gemm, int64_t batch, int threads) {
   int64_t wanted = threads == 1 ? 1 : (int64_t)threads * TASKS_PER_THREAD;
   if (affordable < (double)wanted) wanted = (int64_t)affordable;
   while (wanted > 1 && (down < tiles || across < panels)) {
-    int64_t tasks = batch * down * across;
-    if (tasks >= 2 * wanted || (tasks >= wanted && tasks % threads == 0)) break;
-    /* Each cut across the rows has the right operand read once more, from further away. */
+    /* Threads share out the columns, and so each reads only its part of the right operand, unless
+     * the left one is much the larger. */
     bool is_tall = gemm->rows / down > 2 * gemm->columns / across && gemm->rows > gemm->columns;
-    if (across == panels || (is_tall && down < tiles))
-      down++;
-    else
-      across++;
+    bool cuts_rows = across == panels || (is_tall && down < tiles);
+    int64_t tasks = batch * down * across;
+    bool is_fair = (cuts_rows ? tasks : batch * across) % threads == 0;
+    if (tasks >= wanted && (is_fair || tasks >= UNFAIR_TASKS_PER_THREAD * threads)) break;
+    down += cuts_rows;
+    across += !cuts_rows;
   }
-  gemm->row_blocks = split_evenly(tiles, down);
-  gemm->column_blocks = split_evenly(panels, across);
+  gemm->row_blocks = down;
+  gemm->column_blocks = across;
+  gemm->column_blocks_at_once = across % threads == 0 ? across / threads : across;
   gemm->tasks = down * across;
   double grain = GRAIN_PRODUCTS * (double)gemm->tasks / products;
   gemm->grain = wk_max((int64_t)grain, 1);
@@ -79,17 +85,19 @@ static void divide_work(wk_gemm *gemm, int64_t batch, int threads) {
 void wk_gemm_prepare(wk_gemm *gemm, int64_t batch, int threads) {
   const wk_gemm_routines *routines = gemm->routines;
   /* Even tiles: 16 rows are 6 + 5 + 5, since a last tile of one or two would idle the FMA units. */
-  gemm->tiles = split_evenly(gemm->rows, wk_ceil_div(gemm->rows, WK_GEMM_TILE_ROWS));
+  gemm->tiles = wk_ceil_div(gemm->rows, WK_GEMM_TILE_ROWS);
+  gemm->tile_rows = gemm->rows / gemm->tiles;
+  gemm->taller_tiles = gemm->rows % gemm->tiles;
+  gemm->panels = wk_ceil_div(gemm->columns, routines->panel_width);
   gemm->block_depth = choose_block_depth(gemm);
   divide_work(gemm, batch, threads);
 
-  gemm->panels_at_once = gemm->right_is_packed ? gemm->column_blocks.length + 1
-                                               : panels_per_sweep(routines, gemm->right_strides[1]);
+  gemm->panels_at_once = wk_min(gemm->panels, panels_per_sweep(routines, gemm->right_strides[1]));
   int64_t right_bytes = gemm->panels_at_once * gemm->block_depth * panel_row_bytes(routines);
   gemm->right_scratch = gemm->right_is_packed ? 0 : wk_align((size_t)right_bytes);
 
   gemm->packs_left = gemm->left_strides[1] != 1 && gemm->depth > 1;
-  int64_t left_rows = (gemm->row_blocks.length + 1) * WK_GEMM_TILE_ROWS;
+  int64_t left_rows = wk_ceil_div(gemm->tiles, gemm->row_blocks) * WK_GEMM_TILE_ROWS;
   int64_t left_bytes = left_rows * gemm->block_depth * routines->element_size;
   gemm->scratch = gemm->right_scratch + (gemm->packs_left ? (size_t)left_bytes : 0);
 }
@@ -120,7 +128,7 @@ static void multiply_panel(block *work, int64_t panel) {
   wk_gemm_tile_fn *const *by_height =
       2 * tile->columns > routines->panel_width ? routines->tile : routines->half_tile;
   for (int64_t i = 0, row = work->first_row; i < work->tile_count; i++, row += tile->rows) {
-    tile->rows = gemm->tiles.length + (work->first_tile + i < gemm->tiles.longer);
+    tile->rows = gemm->tile_rows + (work->first_tile + i < gemm->taller_tiles);
     tile->left = work->left + (row - work->first_row) * tile->left_stride * size;
     tile->output = (char *)work->data->output + (row * tile->output_stride + column) * size;
     if (work->addend) tile->addend = work->addend + (row * tile->addend_stride + column) * size;
@@ -179,7 +187,7 @@ static void locate_left(block *work, char *scratch) {
   work->left = (const char *)work->data->left + offset * gemm->routines->element_size;
   work->tile.left_stride = gemm->left_strides[0];
   if (!gemm->packs_left) return;
-  int64_t rows = split_start(&gemm->tiles, work->first_tile + work->tile_count) - work->first_row;
+  int64_t rows = tile_start(gemm, work->first_tile + work->tile_count) - work->first_row;
   wk_matrix source = {work->left, rows, work->tile.depth, gemm->left_strides[0],
                       gemm->left_strides[1]};
   gemm->routines->pack_left(scratch + gemm->right_scratch, source.columns, &source);
@@ -188,13 +196,15 @@ static void locate_left(block *work, char *scratch) {
 }
 
 void wk_gemm_run_task(const wk_gemm *gemm, const wk_gemm_data *data, int64_t task, void *scratch) {
-  int64_t down = task / gemm->column_blocks.parts, across = task % gemm->column_blocks.parts;
+  /* Consecutive tasks, which one thread takes, cross its share of the columns and then go down. */
+  int64_t share = gemm->column_blocks_at_once, line = task / share;
+  int64_t down = line % gemm->row_blocks, across = line / gemm->row_blocks * share + task % share;
   block work = {.gemm = gemm, .data = data, .addend = data->addend};
-  work.first_tile = split_start(&gemm->row_blocks, down);
-  work.tile_count = split_start(&gemm->row_blocks, down + 1) - work.first_tile;
-  work.first_row = split_start(&gemm->tiles, work.first_tile);
-  work.first_panel = split_start(&gemm->column_blocks, across);
-  work.end_panel = split_start(&gemm->column_blocks, across + 1);
+  work.first_tile = run_start(gemm->tiles, gemm->row_blocks, down);
+  work.tile_count = run_start(gemm->tiles, gemm->row_blocks, down + 1) - work.first_tile;
+  work.first_row = tile_start(gemm, work.first_tile);
+  work.first_panel = run_start(gemm->panels, gemm->column_blocks, across);
+  work.end_panel = run_start(gemm->panels, gemm->column_blocks, across + 1);
   work.tile.output_stride = gemm->output_stride;
   work.tile.addend_stride = gemm->addend_stride;
   while (!work.is_last) {

@@ -10,11 +10,6 @@
 #include "base/pool.h"
 #include "kernels/gemm.h"
 
-/* `total` items in `parts` consecutive runs whose lengths differ by at most one. */
-typedef struct wk_gemm_split {
-  int64_t parts, length, longer; /* the first `longer` runs have length + 1 items */
-} wk_gemm_split;
-
 typedef struct wk_gemm {
   /* The problem, which the caller fills in. Only `depth` may be zero. */
   const wk_gemm_routines *routines;
@@ -25,9 +20,9 @@ typedef struct wk_gemm {
   wk_activation activation; /* for float32 */
 
   /* What wk_gemm_prepare decides. */
-  wk_gemm_split tiles;         /* of rows */
-  wk_gemm_split row_blocks;    /* of tiles */
-  wk_gemm_split column_blocks; /* of panels */
+  int64_t tiles, panels;           /* down the rows, and across the columns */
+  int64_t tile_rows, taller_tiles; /* the first `taller_tiles` have one row more */
+  int64_t row_blocks, column_blocks, column_blocks_at_once;
   int64_t block_depth;
   int64_t panels_at_once; /* how many are packed into scratch memory together */
   bool packs_left;
