@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor
 
-from .reductions import widened
+from .common import widened
 from .registry import aten, register_decomposition
 from .softmax import mask_over_heads
 

@@ -5,9 +5,9 @@ import math
 import torch
 from torch import Tensor
 
+from .common import widened
 from .differences import laid_along
 from .losses import reduce_loss
-from .reductions import widened
 from .registry import Number, aten, register_decomposition
 
 

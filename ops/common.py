@@ -1,4 +1,4 @@
-"""Arithmetic on dimensions and sizes, shared by the decompositions."""
+"""Arithmetic on dimensions, sizes and dtypes, shared by the decompositions."""
 
 import torch
 from torch import Tensor
@@ -91,3 +91,10 @@ def along(dim: int, index: Tensor) -> list[Tensor | None]:
         indices.append(None)
     indices.append(index)
     return indices
+
+
+def widened(input: Tensor) -> Tensor:
+    """The tensor in the dtype that its arithmetic is done in."""
+    if input.dtype == torch.float16 or input.dtype == torch.bfloat16:
+        return input.to(torch.float32)
+    return input

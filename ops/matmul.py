@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.types import Number
 
-from .common import broadcast_sizes, wrap_dim
+from .common import broadcast_sizes, widened, wrap_dim
 from .registry import aten, register_decomposition
 
 
@@ -26,12 +26,6 @@ def is_exact(tensor: Tensor) -> bool:
     return not (tensor.is_floating_point() or tensor.is_complex())
 
 
-def widen_factor(tensor: Tensor) -> Tensor:
-    if tensor.dtype == torch.float16 or tensor.dtype == torch.bfloat16:
-        return tensor.to(torch.float32)
-    return tensor
-
-
 def scale_term(term: Tensor, factor: Number) -> Tensor:
     if factor == 1:
         return term
@@ -50,9 +44,9 @@ def check_addend(input: Tensor, sizes: list[int]) -> None:
 def add_term(input: Tensor, term: Tensor, beta: Number, alpha: Number) -> Tensor:
     """beta * input + alpha * term, rounded once. A zero beta ignores even a NaN in `input`."""
     check_addend(input, term.shape)
-    result = scale_term(widen_factor(term), alpha)
+    result = scale_term(widened(term), alpha)
     if beta != 0:
-        result = result + scale_term(widen_factor(input), beta)
+        result = result + scale_term(widened(input), beta)
     return result.to(input.dtype)
 
 
@@ -61,7 +55,7 @@ def add_product(input: Tensor, left: Tensor, right: Tensor, beta: Number, alpha:
     if beta == 1 and alpha == 1 and input.shape == [right.size(-1)]:
         return torch.ops.wick.matrix_product(left, right, input)
     check_factor_dtypes(left, right)
-    term = torch.ops.wick.matrix_product(widen_factor(left), widen_factor(right))
+    term = torch.ops.wick.matrix_product(widened(left), widened(right))
     return add_term(input, term, beta, alpha)
 
 
@@ -101,7 +95,7 @@ def dot(input: Tensor, tensor: Tensor) -> Tensor:
     check_factor_dtypes(input, tensor)
     if input.dim() != 1 or input.shape != tensor.shape:
         raise RuntimeError(f"expected vectors of one length, not {input.shape} and {tensor.shape}")
-    return torch.sum(widen_factor(input) * widen_factor(tensor)).to(input.dtype)
+    return torch.sum(widened(input) * widened(tensor)).to(input.dtype)
 
 
 @register_decomposition(aten.vdot.default)
@@ -169,7 +163,7 @@ def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, beta: Number, alpha: N
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, beta: Number, alpha: Number) -> Tensor:
     check_factor_dtypes(input, mat)
     check_factor_dtypes(mat, vec)
-    return add_term(input, torch.mv(widen_factor(mat), widen_factor(vec)), beta, alpha)
+    return add_term(input, torch.mv(widened(mat), widened(vec)), beta, alpha)
 
 
 @register_decomposition(aten.addr.default, promotion="common")
@@ -187,7 +181,7 @@ def as_result_dtype(factor: Tensor, other: Tensor, dtype: int) -> Tensor:
     check_factor_dtypes(factor, other)
     if dtype == factor.dtype:
         return factor
-    wide = widen_factor(factor)
+    wide = widened(factor)
     if dtype != wide.dtype:
         wanted = torch.ops.wick.dtype_name(dtype)
         raise RuntimeError(f"factors of {dtype_text(factor)} cannot give a product of {wanted}")
@@ -223,7 +217,7 @@ def baddbmm_dtype(
 @register_decomposition(aten._int_mm.default)
 def int_mm(input: Tensor, mat2: Tensor) -> Tensor:
     if (input.dtype != torch.int8 and input.dtype != torch.uint8) or mat2.dtype != torch.int8:
-        raise RuntimeError(f"cannot multiply {dtype_text(input)} by {dtype_text(mat2)} as int8")
+        raise RuntimeError(f"expected int8, not {dtype_text(input)} and {dtype_text(mat2)}")
     return torch.mm(input.to(torch.int32), mat2.to(torch.int32))
 
 
@@ -276,9 +270,9 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
         raise RuntimeError(
             f"inputs {input1.shape} and {input2.shape} do not fit a weight {weight.shape}"
         )
-    rows = aten.linear(widen_factor(input2), widen_factor(weight).flatten(0, 1))
+    rows = aten.linear(widened(input2), widened(weight).flatten(0, 1))
     matrices = rows.reshape(batch + weight.shape[:2])
-    result = torch.matmul(matrices, widen_factor(input1).unsqueeze(-1)).squeeze(-1)
+    result = torch.matmul(matrices, widened(input1).unsqueeze(-1)).squeeze(-1)
     if bias is None:
         return result.to(weight.dtype)
     check_factor_dtypes(weight, bias)
@@ -398,7 +392,7 @@ def linalg_matrix_power(input: Tensor, n: int) -> Tensor:
 @register_decomposition(aten.linalg_vecdot.default, dtypes="floating|complex")
 def linalg_vecdot(x: Tensor, y: Tensor, dim: int) -> Tensor:
     check_factor_dtypes(x, y)
-    return torch.sum(torch.conj(widen_factor(x)) * widen_factor(y), [dim]).to(x.dtype)
+    return torch.sum(torch.conj(widened(x)) * widened(y), [dim]).to(x.dtype)
 
 
 @register_decomposition(aten.linalg_cross.default, dtypes="integer|floating|complex")
@@ -408,7 +402,7 @@ def linalg_cross(input: Tensor, other: Tensor, dim: int) -> Tensor:
         raise RuntimeError(
             f"sizes {input.shape} and {other.shape} need one rank, and 3 at dimension {dim}"
         )
-    a, b = widen_factor(input).unbind(dim), widen_factor(other).unbind(dim)
+    a, b = widened(input).unbind(dim), widened(other).unbind(dim)
     parts = [a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)]
     return torch.stack(parts, wrap_dim(dim, input.dim())).to(input.dtype)
 

@@ -8,8 +8,7 @@ them apart from the result, so that a plan drops them when nothing uses them.
 import torch
 from torch import Tensor
 
-from .common import product
-from .reductions import widened
+from .common import product, widened
 from .registry import aten, register_decomposition
 from .statistics import squared_magnitude
 

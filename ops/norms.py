@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from .common import wrap_dim, wrap_dims
-from .reductions import check_inexact, in_dtype, reduced_count, reduced_dims, widened
+from .common import widened, wrap_dim, wrap_dims
+from .reductions import check_inexact, in_dtype, reduced_count, reduced_dims
 from .registry import Number, aten, register_decomposition
 from .statistics import squared_magnitude
 

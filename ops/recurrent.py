@@ -8,7 +8,8 @@ float64 and for projected LSTMs in `recurrent_steps`, which is also that kernel'
 import torch
 from torch import Tensor
 
-from .matmul import check_factor_dtypes, check_factor_rank, widen_factor
+from .common import widened
+from .matmul import check_factor_dtypes, check_factor_rank
 from .registry import aten, register_decomposition
 
 
@@ -73,7 +74,7 @@ def widen_optional(tensor: Tensor | None, like: Tensor) -> Tensor | None:
     if tensor is None:
         return None
     check_factor_dtypes(like, tensor)
-    return widen_factor(tensor)
+    return widened(tensor)
 
 
 def recurrent_direction(
@@ -92,10 +93,10 @@ def recurrent_direction(
     for operand in [state, w_ih, w_hh]:
         check_factor_dtypes(input, operand)
     check_factor_rank("the input weight", w_ih, 2)
-    projected = aten.linear(widen_factor(input), widen_factor(w_ih), widen_optional(b_ih, input))
+    projected = aten.linear(widened(input), widened(w_ih), widen_optional(b_ih, input))
     check_recurrent_state(cell, projected, state, memory, w_hh)
-    state, memory = widen_factor(state), widen_optional(memory, input)
-    weight, bias = widen_factor(w_hh), widen_optional(b_hh, input)
+    state, memory = widened(state), widen_optional(memory, input)
+    weight, bias = widened(w_hh), widen_optional(b_hh, input)
     if projected.dtype == torch.float32 and w_hr is None:
         states, memory = torch.ops.wick.recurrent_layer(
             cell, projected, state, memory, weight, bias, reverse

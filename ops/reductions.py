@@ -5,15 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from .common import wrap_dims
+from .common import widened, wrap_dims
 from .registry import aten, register_decomposition
-
-
-def widened(input: Tensor) -> Tensor:
-    """The tensor in the dtype that its arithmetic is done in."""
-    if input.dtype == torch.float16 or input.dtype == torch.bfloat16:
-        return input.to(torch.float32)
-    return input
 
 
 def in_dtype(input: Tensor, dtype: int | None) -> Tensor:

@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from .reductions import in_dtype, widened
+from .common import widened
+from .reductions import in_dtype
 from .registry import aten, register_decomposition
 
 
