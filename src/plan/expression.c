@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "plan/window.h"
+
 typedef struct matcher {
   const wk_instruction *program;
   wk_match *match;
@@ -66,4 +68,40 @@ bool wk_record_matches(const wk_record *record, const char *pattern, wk_match *m
   *match = (wk_match){0};
   return match_at(&(matcher){record->call.params, match},
                   (uint32_t)wk_program_length(&record->call) - 1, pattern);
+}
+
+const wk_record *wk_view_maker(const wk_view *view, const wk_kernel *kernel) {
+  const wk_record *maker = wk_buffer_sole_writer(view->buffer);
+  bool found = maker && wk_record_runs(maker) && maker->call.kernel == kernel &&
+               maker->time < view->time && view->buffer->role != WK_BUFFER_EXTERNAL &&
+               wk_window_covers(&maker->geo[0], view->buffer->bytes);
+  return found && wk_record_can_wait(maker, view->time) ? maker : NULL;
+}
+
+static bool follow(const wk_view *view, const wk_record *maker, int operand, wk_view *term) {
+  wk_view found = wk_record_view(maker, operand, view->time);
+  if (!wk_window_rebase(&view->window, &maker->geo[0], &maker->geo[operand], &found.window))
+    return false;
+  *term = found;
+  return true;
+}
+
+void wk_view_skip_copies(wk_view *view) {
+  for (const wk_record *maker; (maker = wk_view_maker(view, &wk_elementwise_kernel));)
+    if (!wk_record_is_copy(maker) || !follow(view, maker, 1, view)) return;
+}
+
+bool wk_view_is(const wk_view *view, const char *pattern, wk_view *terms, double *constant) {
+  const wk_record *maker = wk_view_maker(view, &wk_elementwise_kernel);
+  wk_match match;
+  if (!wk_record_matches(maker, pattern, &match)) return false;
+  wk_view found[WK_COUNT(match.operands)];
+  int count = 0;
+  for (; count < WK_COUNT(found) && match.operands[count]; count++) {
+    if (!follow(view, maker, match.operands[count], &found[count])) return false;
+    wk_view_skip_copies(&found[count]);
+  }
+  for (int i = 0; i < count; i++) terms[i] = found[i];
+  if (constant) *constant = match.constants[0];
+  return true;
 }

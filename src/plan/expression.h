@@ -24,3 +24,23 @@ typedef struct wk_match {
  * "mul(x, add(y, 0.5))", with no cast. x, y and z match input operands, a, b and c any floating
  * constants, and a number one that equals it to five digits. add and mul match either way round. */
 bool wk_record_matches(const wk_record *record, const char *pattern, wk_match *match);
+
+/* Elements as some call reads them. Following one back keeps its sizes and the order of its
+ * elements, so all the values of a pattern that spans several calls are indexed alike. */
+typedef struct wk_view {
+  wk_buffer *buffer;
+  wk_geometry window;
+  int time; /* when it is to be read: what it is made from must last until then */
+} wk_view;
+
+static inline wk_view wk_record_view(const wk_record *record, int operand, int time) {
+  return (wk_view){wk_record_buffer(record, operand), record->geo[operand], time};
+}
+
+/* The one call that makes the view, if it is of this kernel and its inputs last long enough. */
+const wk_record *wk_view_maker(const wk_view *view, const wk_kernel *kernel);
+/* Moves the view to the source of any copies that made it. */
+void wk_view_skip_copies(wk_view *view);
+/* Whether the view is `pattern` of other views, which `terms` then holds in the order x, y, z, past
+ * any copies. `terms` may be `view`. `constant` is optional, and receives a. */
+bool wk_view_is(const wk_view *view, const char *pattern, wk_view *terms, double *constant);

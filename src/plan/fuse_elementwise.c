@@ -88,16 +88,15 @@ static bool is_consumed_once(const wk_buffer *buffer, const wk_record *consumer,
 
 /* The elementwise call that makes an input of `consumer`, if it is worth computing there instead.
  */
-static wk_record *fusable_producer(const wk_record *consumer, int operand) {
+static wk_record *fusable_producer(const wk_record *consumer, int operand, bool fills_only) {
   const wk_buffer *buffer = wk_record_buffer(consumer, operand);
   wk_record *producer = wk_buffer_sole_writer(buffer);
   if (!producer || producer->call.kernel != &wk_elementwise_kernel) return NULL;
   if (producer->time >= consumer->time || producer->geo[0].dtype != consumer->geo[operand].dtype ||
       buffer->role == WK_BUFFER_EXTERNAL || !wk_window_covers(&producer->geo[0], buffer->bytes))
     return NULL;
-  bool is_fill = producer->call.count == 1 && wk_program_length(&producer->call) == 1;
-  if (is_fill) return producer;
-  return is_consumed_once(buffer, consumer, &consumer->geo[operand]) &&
+  if (producer->call.count == 1 && wk_program_length(&producer->call) == 1) return producer;
+  return !fills_only && is_consumed_once(buffer, consumer, &consumer->geo[operand]) &&
                  wk_record_can_wait(producer, consumer->time - 1)
              ? producer
              : NULL;
@@ -115,13 +114,13 @@ static bool fuse(fusion *f, const wk_trace *trace, const wk_record *consumer,
 
 /* From the last call backwards, so that the two branches of a diamond meet in one consumer before
  * their common source is looked at. */
-bool wk_trace_fuse_elementwise(wk_trace *trace) {
+static bool fuse_all(wk_trace *trace, bool fills_only) {
   fusion f;
   for (int time = trace->records.count - 1; time >= 0; time--) {
     wk_record *consumer = trace->records.at[time];
     if (!wk_record_runs(consumer) || consumer->call.kernel != &wk_elementwise_kernel) continue;
     for (int operand = 1; operand < consumer->call.count; operand++) {
-      wk_record *producer = fusable_producer(consumer, operand);
+      wk_record *producer = fusable_producer(consumer, operand, fills_only);
       if (!producer || !fuse(&f, trace, consumer, producer)) continue;
       if (!wk_record_rewrite(trace, consumer, &f.draft)) return false;
       const wk_buffer *between = wk_record_buffer(producer, 0);
@@ -132,3 +131,6 @@ bool wk_trace_fuse_elementwise(wk_trace *trace) {
   }
   return true;
 }
+
+bool wk_trace_inline_fills(wk_trace *trace) { return fuse_all(trace, true); }
+bool wk_trace_fuse_elementwise(wk_trace *trace) { return fuse_all(trace, false); }

@@ -56,13 +56,21 @@ static bool target_is_free(const wk_record *copy, lifetime source) {
   return !wk_buffer_is_written(target, &copy->geo[0], copy->time, source.last_use);
 }
 
+/* Moves the buffer of one of a copy's two operands onto the other. */
+static bool move_across(const wk_record *copy, int operand) {
+  wk_buffer *buffer = wk_record_buffer(copy, operand);
+  const wk_geometry *from = &copy->geo[operand], *to = &copy->geo[1 - operand];
+  if (!wk_buffer_can_relocate(buffer, from, to, copy)) return false;
+  wk_buffer_relocate(buffer, from, wk_record_buffer(copy, 1 - operand), to, copy);
+  return true;
+}
+
 static bool write_target_directly(wk_record *copy) {
   wk_buffer *target = wk_record_buffer(copy, 0), *source = wk_record_buffer(copy, 1);
   if (source == target) return wk_geometry_equal(&copy->geo[0], &copy->geo[1]);
   if (!is_movable(source, &copy->geo[1])) return false;
   lifetime life = lifetime_of(source, copy);
-  return life.last_write < copy->time && target_is_free(copy, life) &&
-         wk_buffer_relocate(source, &copy->geo[1], target, &copy->geo[0], copy);
+  return life.last_write < copy->time && target_is_free(copy, life) && move_across(copy, 1);
 }
 
 static bool read_source_directly(wk_record *copy) {
@@ -71,7 +79,7 @@ static bool read_source_directly(wk_record *copy) {
     return false;
   lifetime life = lifetime_of(target, copy);
   return !wk_buffer_is_written(source, &copy->geo[1], copy->time, life.last_use) &&
-         wk_buffer_relocate(target, &copy->geo[0], source, &copy->geo[1], copy);
+         move_across(copy, 0);
 }
 
 static bool remove_copy_if(wk_record *record, bool (*bypass)(wk_record *copy)) {
@@ -111,7 +119,8 @@ bool wk_trace_align_layouts(wk_trace *trace) {
     wk_geometry aligned = record->geo[0];
     wk_geometry_order(input, order);
     wk_geometry_lay_out(&aligned, order);
-    if (!wk_windows_same_strides(&aligned, &record->geo[0]))
+    if (!wk_windows_same_strides(&aligned, &record->geo[0]) &&
+        wk_buffer_can_relocate(output, &record->geo[0], &aligned, NULL))
       wk_buffer_relocate(output, &record->geo[0], output, &aligned, NULL);
   }
   return true;

@@ -3,6 +3,11 @@
 static bool (*const pipeline[])(wk_trace *trace) = {
     wk_trace_merge_repeats,
     wk_trace_remove_dead,
+    wk_trace_inline_fills,
+    /* These look for operators as they were launched, so they come before any layout changes. */
+    wk_trace_fuse_attention,
+    wk_trace_fuse_norms,
+    wk_trace_remove_dead,
     wk_trace_fold_constants,
     wk_trace_remove_copies,
     wk_trace_align_layouts,
@@ -15,6 +20,7 @@ static bool (*const pipeline[])(wk_trace *trace) = {
     wk_trace_align_layouts,
     wk_trace_remove_copies,
     wk_trace_remove_dead,
+    wk_trace_merge_products,
 };
 
 bool wk_trace_optimize(wk_trace *trace) {

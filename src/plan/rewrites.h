@@ -19,6 +19,12 @@ bool wk_trace_remove_copies(wk_trace *trace);
 /* Lays each elementwise result out as its input is, so that no call transposes without need. */
 bool wk_trace_align_layouts(wk_trace *trace);
 
+/* Turns tensors that hold one number into constants of the programs that read them. */
+bool wk_trace_inline_fills(wk_trace *trace);
 bool wk_trace_fuse_elementwise(wk_trace *trace);
 /* Takes scales, biases, residuals and activations into matmul and convolution. */
 bool wk_trace_fuse_epilogues(wk_trace *trace);
+/* Puts the tuned kernels in the place of attention and RMS norm that are spelled out. */
+bool wk_trace_fuse_attention(wk_trace *trace);
+bool wk_trace_fuse_norms(wk_trace *trace);
+bool wk_trace_merge_products(wk_trace *trace);

@@ -105,11 +105,15 @@ static bool survives_move(const wk_record *record, const wk_buffer *buffer, cons
   return same_strides || wk_draft_is_accepted(&draft);
 }
 
-bool wk_buffer_relocate(wk_buffer *buffer, const wk_geometry *from, wk_buffer *home,
-                        const wk_geometry *to, const wk_record *except) {
+bool wk_buffer_can_relocate(const wk_buffer *buffer, const wk_geometry *from, const wk_geometry *to,
+                            const wk_record *except) {
   for (const wk_use *use = buffer->uses; use; use = use->next)
     if (use->record != except && !survives_move(use->record, buffer, from, to)) return false;
+  return true;
+}
 
+void wk_buffer_relocate(wk_buffer *buffer, const wk_geometry *from, wk_buffer *home,
+                        const wk_geometry *to, const wk_record *except) {
   /* Either may be one of the windows that change. */
   wk_geometry before = *from, after = *to;
   for (wk_use *use = buffer->uses, *next; use; use = next) {
@@ -119,7 +123,6 @@ bool wk_buffer_relocate(wk_buffer *buffer, const wk_geometry *from, wk_buffer *h
     wk_window_rebase(window, &before, &after, window);
     if (home != buffer) wk_use_move(use, home);
   }
-  return true;
 }
 
 wk_record *wk_buffer_sole_writer(const wk_buffer *buffer) {

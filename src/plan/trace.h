@@ -93,9 +93,12 @@ void wk_record_remove(wk_record *record);
 bool wk_trace_add_folded(wk_trace *trace, const wk_draft *draft);
 void wk_use_move(wk_use *use, wk_buffer *buffer);
 
-/* Moves every use of `buffer` to `home`, as wk_window_rebase does, if all the kernels accept that.
- * `except` is optional and left alone. Whether the values stay the same is the caller's concern. */
-bool wk_buffer_relocate(wk_buffer *buffer, const wk_geometry *from, wk_buffer *home,
+/* Whether every use of `buffer` can follow a move as in wk_window_rebase, its kernel accepting
+ * that; and the move, to `home`. `except` is optional and left alone. That the values stay the same
+ * is the caller's concern. */
+bool wk_buffer_can_relocate(const wk_buffer *buffer, const wk_geometry *from, const wk_geometry *to,
+                            const wk_record *except);
+void wk_buffer_relocate(wk_buffer *buffer, const wk_geometry *from, wk_buffer *home,
                         const wk_geometry *to, const wk_record *except);
 
 /* Questions. */

@@ -22,7 +22,7 @@ static bool collect(wk_list *leaves, wk_box tree, int depth) {
 }
 
 wk_box wk_tree_flatten(wk_box tree) {
-  wk_box leaves = wk_box_list(NULL, 0);
+  wk_box leaves = wk_box_ok(tree) ? wk_box_list(NULL, 0) : tree;
   return wk_box_ok(leaves) && collect(leaves.list, tree, 0) ? leaves : WK_INVALID;
 }
 
