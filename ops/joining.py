@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from .common import (
-    along,
     check_rank_at_least,
     fresh_copy,
     size_at,
@@ -231,13 +230,11 @@ def roll(input: Tensor, shifts: list[int], dims: list[int]) -> Tensor:
 
 @register_decomposition(aten.flip.default)
 def flip(input: Tensor, dims: list[int]) -> Tensor:
-    flipped = [d for d in wrap_dims(dims, input.dim()) if size_at(input, d) > 1]
-    if len(flipped) == 0:
-        return input.clone()
     result = input
-    for dim in flipped:
-        result = aten.index.Tensor(result, along(dim, torch.arange(input.size(dim) - 1, -1, -1)))
-    return result
+    for dim in wrap_dims(dims, input.dim()):
+        if size_at(input, dim) > 1:
+            result = result.index_select(dim, torch.arange(input.size(dim) - 1, -1, -1))
+    return torch.empty_like(input).copy_(result)
 
 
 @register_decomposition(aten.fliplr.default)

@@ -114,9 +114,10 @@ def test_bags_of_embeddings_match(wick):
             bags = [aten.embedding_bag(table, words, offsets, False, 0, False, weights)[0]]
             for mode in range(3):
                 bags.append(aten.embedding_bag(table, words, offsets, False, mode)[0])
-                bags.append(
-                    aten.embedding_bag(table, words[:5], offsets, False, mode, False, None, True, 2)[0]
+                padded = aten.embedding_bag(
+                    table, words[:5], offsets, False, mode, False, None, True, 2
                 )
+                bags.append(padded[0])
             return bags, aten.embedding_bag(table, words, offsets, False, 2)[3]
     """
     wick.check_script(source, table, words, offsets, torch.randn(6))
