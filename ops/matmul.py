@@ -222,7 +222,7 @@ def int_mm(input: Tensor, mat2: Tensor) -> Tensor:
 
 
 def multiply_groups(left: Tensor, right: Tensor, ends: list[int]) -> Tensor:
-    """`ends` divide the rows of a 2-D `left`, the columns of a 2-D `right`, or the depth of both."""
+    """`ends` cut the rows of a 2-D `left`, the columns of a 2-D `right`, or the depth of both."""
     batched = left if left.dim() == 3 else right
     if len(ends) == 0 or (batched.dim() == 3 and batched.size(0) != len(ends)):
         raise RuntimeError(f"{len(ends)} groups do not fit sizes {left.shape} and {right.shape}")
