@@ -129,10 +129,12 @@ static void append_missing(wk_text *out, const wk_program *program) {
   int count = program->missing.count;
   wk_text_printf(out, count ? "\nMissing operators\n" : "\nWick has every operator.\n");
   for (int i = 0; i < count; i++) {
-    if (!wk_program_is_first_use(program, i)) continue;
+    int first = 0;
+    while (strcmp(missing[first].name, missing[i].name) != 0) first++;
+    if (first < i) continue;
     wk_text_printf(out, "  ");
     append_plain(out, missing[i].name);
-    wk_text_printf(out, " (%s)\n", wk_missing_reason(&missing[i]));
+    wk_text_printf(out, " (%s)\n", missing[i].known ? "not implemented yet" : "unknown to Wick");
     for (int use = i; use < count; use++)
       if (strcmp(missing[use].name, missing[i].name) == 0) append_use(out, &missing[use].source);
   }

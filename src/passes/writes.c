@@ -13,7 +13,7 @@
 enum { MAX_GRAPH_DEPTH = 128, NOWHERE = -1 };
 
 /* A change to a list is no change to the tensors in it. */
-enum { WRITES_ITEMS = 1, WRITES_DATA = 2 };
+enum { WRITES_ITEMS = 1, WRITES_DATA = 2, ANY_WRITES = 3 };
 
 typedef struct vertex {
   int first_edge;
@@ -23,6 +23,7 @@ typedef struct vertex {
 
 typedef struct edge {
   int source, next;
+  unsigned writes; /* those that pass along it */
 } edge;
 
 typedef struct analysis {
@@ -52,14 +53,19 @@ static bool is_generic(const wk_type *type) {
   return mentions(type, WK_TYPE_VARIABLE, WK_TYPE_ANY);
 }
 
+static bool is_flat_list(const wk_type *type) {
+  if (type->kind == WK_TYPE_OPTIONAL) type = type->items[0];
+  return type->kind == WK_TYPE_LIST && type->items[0]->kind <= WK_TYPE_TENSOR;
+}
+
 static int vertex_of(analysis *a, place at) {
   int index = at.base + at.value->id;
   a->vertices.at[index].holds_container = mentions(at.value->type, WK_TYPE_LIST, WK_TYPE_DICT);
   return index;
 }
 
-static bool add_edge(analysis *a, int from, int to) {
-  if (!WK_PUSH(&a->edges, (edge){to, a->vertices.at[from].first_edge})) return false;
+static bool add_edge(analysis *a, int from, int to, unsigned writes) {
+  if (!WK_PUSH(&a->edges, (edge){to, a->vertices.at[from].first_edge, writes})) return false;
   a->vertices.at[from].first_edge = a->edges.count - 1;
   return true;
 }
@@ -69,7 +75,8 @@ static bool add_edge(analysis *a, int from, int to) {
 static bool share(analysis *a, place value, place source) {
   int from = vertex_of(a, value), to = vertex_of(a, source);
   bool same_container = a->vertices.at[from].holds_container && a->vertices.at[to].holds_container;
-  return add_edge(a, from, to) && (!same_container || add_edge(a, to, from));
+  unsigned back = is_flat_list(source.value->type) ? WRITES_DATA : ANY_WRITES;
+  return add_edge(a, from, to, ANY_WRITES) && (!same_container || add_edge(a, to, from, back));
 }
 
 static bool share_local(analysis *a, const wk_value *value, const wk_value *source, int base) {
@@ -175,13 +182,28 @@ static bool may_return_unannotated(const wk_node *node, int input) {
          list->inputs.count == 1;
 }
 
-static bool may_return(const wk_node *node, int input) {
+/* For a generic argument that flows into `value`. Of a flat list, as in `a + b` or `a.extend(b)`,
+ * only the items do, and the two lists stay apart. */
+static bool share_generic(analysis *a, const wk_value *value, const wk_node *node, int input,
+                          int base) {
+  const wk_value *source = node->inputs.at[input];
+  bool items_only =
+      node->op->schema->parameters[input].type->kind == WK_TYPE_LIST && is_flat_list(source->type);
+  if (!items_only) return share_local(a, value, source, base);
+  return add_edge(a, vertex_of(a, (place){value, base}), vertex_of(a, (place){source, base}),
+                  WRITES_DATA);
+}
+
+static bool visit_result(analysis *a, const wk_node *node, int input, int base) {
   const wk_schema *schema = node->op->schema;
   const wk_parameter *parameter = &schema->parameters[input];
+  const wk_value *result = node->outputs.at[0];
+  bool aliased = may_return_unannotated(node, input);
   for (int i = 0; i < schema->result_count; i++)
-    if (schema->results[i].alias_sets & parameter->alias_sets) return true;
-  return (is_generic(parameter->type) && is_generic(schema->result_type)) ||
-         may_return_unannotated(node, input);
+    aliased |= (schema->results[i].alias_sets & parameter->alias_sets) != 0;
+  if (aliased) return share_local(a, result, node->inputs.at[input], base);
+  return !is_generic(parameter->type) || !is_generic(schema->result_type) ||
+         share_generic(a, result, node, input, base);
 }
 
 /* A container takes in the other arguments, and `set_` gives a tensor the storage of one. */
@@ -189,9 +211,10 @@ static bool visit_write(analysis *a, const wk_node *node, int input, int base) {
   const wk_type *type = node->op->schema->parameters[input].type;
   const wk_value *target = node->inputs.at[input];
   bool of_data = mentions(type, WK_TYPE_TENSOR, WK_TYPE_TENSOR);
-  if (!of_data || (node->op->facts & WK_OP_CHANGES_METADATA))
-    for (int i = input + 1; i < node->inputs.count; i++)
-      if (!share_local(a, target, node->inputs.at[i], base)) return false;
+  bool takes_storage = strncmp(node->op->schema->name, "aten::set_.", 11) == 0;
+  if (takes_storage && !share_local(a, target, node->inputs.at[1], base)) return false;
+  for (int i = input + 1; !of_data && i < node->op->schema->parameter_count; i++)
+    if (!share_generic(a, target, node, i, base)) return false;
   return mark(a, vertex_of(a, (place){target, base}), of_data ? WRITES_DATA : WRITES_ITEMS);
 }
 
@@ -203,8 +226,7 @@ static bool visit_operator(analysis *a, const wk_node *node, int base) {
     if ((parameter->written || writes_statistics(node, parameter)) &&
         !visit_write(a, node, i, base))
       return false;
-    if (may_return(node, i) && !share_local(a, node->outputs.at[0], node->inputs.at[i], base))
-      return false;
+    if (!visit_result(a, node, i, base)) return false;
   }
   return true;
 }
@@ -215,7 +237,7 @@ static bool visit_call(analysis *a, const wk_node *node, int base) {
   const wk_value *const *inputs = (const wk_value *const *)node->inputs.at;
   if (callee) return visit_callee(a, node, callee, inputs, node->inputs.count, base);
   for (int i = 0; i < node->inputs.count; i++)
-    if (!mark(a, vertex_of(a, (place){inputs[i], base}), WRITES_DATA | WRITES_ITEMS)) return false;
+    if (!mark(a, vertex_of(a, (place){inputs[i], base}), ANY_WRITES)) return false;
   return true;
 }
 
@@ -258,7 +280,7 @@ static bool follow_writes(analysis *a) {
   while (a->pending.count > 0) {
     vertex written = a->vertices.at[a->pending.at[--a->pending.count]];
     for (int e = written.first_edge; e != NOWHERE; e = a->edges.at[e].next)
-      if (!mark(a, a->edges.at[e].source, written.writes)) return false;
+      if (!mark(a, a->edges.at[e].source, written.writes & a->edges.at[e].writes)) return false;
   }
   return true;
 }

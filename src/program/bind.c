@@ -3,6 +3,8 @@
  * Operators and plans know that two tensors alias only if they have the same storage. So an input
  * that overlaps something written, whether state or another input, is made a view of one storage.
  */
+#include <string.h>
+
 #include "program/array.h"
 #include "program/runner.h"
 #include "tensor/number.h"
@@ -94,7 +96,12 @@ static void point_tensor(const wk_runner *runner, const wk_input_slot *slot) {
     wk_release(tensor->storage);
     tensor->storage = wk_retain(storage);
   }
-  tensor->geo = slot->geo;
+  /* Member by member, since a copy of the whole is a slow string instruction on x86. */
+  tensor->geo.dtype = slot->geo.dtype;
+  tensor->geo.rank = slot->geo.rank;
+  memcpy(tensor->geo.sizes, slot->geo.sizes, sizeof slot->geo.sizes);
+  memcpy(tensor->geo.strides, slot->geo.strides, sizeof slot->geo.strides);
+  tensor->geo.offset = 0;
   if (slot->start != (uintptr_t)storage->data)
     tensor->geo.offset =
         (int64_t)(slot->start - (uintptr_t)storage->data) / wk_dtype_size(slot->geo.dtype);

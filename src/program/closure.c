@@ -8,6 +8,7 @@
 /* It does not point to the program, since the program's planner keeps it alive. */
 typedef struct closure {
   wk_callable callable;
+  wk_pt2 *archive;
   wk_graph *graph;
   wk_list *bound;
   int count;
@@ -16,15 +17,18 @@ typedef struct closure {
 
 static void finalize_closure(void *self) {
   closure *function = self;
+  wk_release(function->archive);
   wk_release(function->graph);
   wk_release(function->bound);
 }
 
-/* None stands for an input that was left out. */
+/* The export's checks are made here, so a plan exists only for inputs that pass them, and a run
+ * that finds its plan pays nothing for them. None stands for an input that was left out. */
 static wk_box call_closure(wk_callable *self, const wk_box *args, int count) {
   const closure *function = (const closure *)self;
   if (count != function->count)
     return WK_FAIL_BOX(WK_ERR_INTERNAL, "%d arguments instead of %d", count, function->count);
+  if (!wk_program_check_inputs(function->archive, args)) return WK_INVALID;
   int total = function->bound->count;
   wk_box *inputs = wk_alloc((size_t)total + 1, sizeof *inputs);
   if (!inputs) return WK_INVALID;
@@ -42,6 +46,7 @@ static bool make_function(wk_program *program) {
       wk_object_new(sizeof *function + (size_t)count * sizeof(int), finalize_closure);
   if (!function) return false;
   function->callable.call = call_closure;
+  function->archive = wk_retain(program->archive);
   function->graph = wk_retain(program->graph);
   function->bound = wk_retain(program->bound);
   function->count = count;

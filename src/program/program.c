@@ -86,13 +86,6 @@ wk_status wk_program_load_memory(const void *data, size_t size, const wk_load_op
 
 void wk_program_free(wk_program *program) { wk_release(program); }
 
-bool wk_program_is_first_use(const wk_program *program, int index) {
-  const wk_pt2_missing *missing = program->missing.at;
-  int first = 0;
-  while (strcmp(missing[first].name, missing[index].name) != 0) first++;
-  return first == index;
-}
-
 const char *wk_program_extra_name(const wk_program *program, int index) {
   if (index < 0 || index >= extra_count(program)) return NULL;
   return program->archive->extra_names.list->at[index].string->text;

@@ -41,12 +41,10 @@ bool wk_program_replace_weights(wk_program *program, const wk_dict *weights);
 /* Finds what the graph writes, which gives the state, and makes `function`. */
 bool wk_program_close_over_weights(wk_program *program);
 
-/* Whether no earlier entry of `missing` names the same operator. */
-bool wk_program_is_first_use(const wk_program *program, int index);
-
-static inline const char *wk_missing_reason(const wk_pt2_missing *missing) {
-  return missing->known ? "not implemented yet"
-                        : "unknown: a custom operator, or one from a newer PyTorch";
+/* `archive` is NULL for a script, which assumes nothing about its inputs. */
+static inline bool wk_program_check_inputs(const wk_pt2 *archive, const wk_box *inputs) {
+  return !archive ||
+         wk_pt2_check_inputs(archive, inputs, archive->input_count - archive->weight_count);
 }
 
 /* The value that a piece of state starts with. */

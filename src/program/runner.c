@@ -27,16 +27,10 @@ static bool make_slot(wk_input_slot *slot) {
   return slot->tensor != NULL;
 }
 
+/* A script's missing operators are reported in the same words as an archive's. */
 static bool check_operators(const wk_program *program) {
-  if (program->missing.count == 0) return true;
-  wk_fail(WK_ERR_UNSUPPORTED, "the program uses operators that Wick cannot run:");
-  for (int i = 0; i < program->missing.count; i++) {
-    const wk_pt2_missing *missing = &program->missing.at[i];
-    if (!wk_program_is_first_use(program, i)) continue;
-    wk_error_note("%s (%s)", missing->name, wk_missing_reason(missing));
-    wk_error_locate(&missing->source);
-  }
-  return false;
+  wk_pt2 listed = {.missing = program->missing.at, .missing_count = program->missing.count};
+  return wk_pt2_check_operators(&listed);
 }
 
 static wk_runner *new_runner(wk_program *program, const wk_runner_options *options) {
@@ -70,16 +64,6 @@ wk_status wk_runner_new(wk_program *program, const wk_runner_options *options, w
 
 void wk_runner_free(wk_runner *runner) { wk_release(runner); }
 
-/* Inputs for which a plan is ready have passed the export's checks before. */
-static bool accept_inputs(wk_runner *runner, const wk_array *inputs, int count, bool needs_data) {
-  if (!wk_runner_bind(runner, inputs, count, needs_data)) return false;
-  const wk_program *program = runner->program;
-  if (!program->archive) return true;
-  return (runner->executor && wk_executor_is_ready(runner->executor, &runner->context,
-                                                   runner->arguments, program->targets.count)) ||
-         wk_pt2_check_inputs(program->archive, runner->arguments, count);
-}
-
 static const wk_list *run_eagerly(wk_runner *runner) {
   const wk_program *program = runner->program;
   wk_scope scope = wk_scope_begin();
@@ -96,7 +80,7 @@ static const wk_list *run_eagerly(wk_runner *runner) {
 
 static bool run(wk_runner *runner, const wk_array *inputs, int count) {
   if (!wk_api_require(runner, "runner")) return false;
-  if (!accept_inputs(runner, inputs, count, true)) return false;
+  if (!wk_runner_bind(runner, inputs, count, true)) return false;
   runner->outputs = runner->executor
                         ? wk_executor_run(runner->executor, &runner->context, runner->arguments,
                                           runner->program->targets.count)
@@ -134,7 +118,8 @@ wk_status wk_runner_run_into(wk_runner *runner, const wk_array *inputs, int inpu
 wk_status wk_runner_prepare(wk_runner *runner, const wk_array *inputs, int input_count) {
   wk_scope scope = wk_api_begin();
   if (!wk_api_require(runner, "runner")) return wk_api_end(scope);
-  if (accept_inputs(runner, inputs, input_count, false) && runner->executor)
+  if (wk_runner_bind(runner, inputs, input_count, false) &&
+      wk_program_check_inputs(runner->program->archive, runner->arguments) && runner->executor)
     wk_executor_prepare(runner->executor, &runner->context, runner->arguments,
                         runner->program->targets.count);
   return wk_api_end(scope);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/error.h"
 
@@ -9,20 +10,25 @@ bool wk_geometry_init(wk_geometry *geo, wk_dtype dtype, int64_t rank, const int6
   if (rank < 0 || rank > WK_MAX_RANK)
     return wk_fail(WK_ERR_UNSUPPORTED, "a tensor has at most %d dimensions, not %" PRId64,
                    WK_MAX_RANK, rank);
-  wk_geometry made = {.dtype = dtype, .rank = (int)rank};
-  int64_t stride = 1, bytes;
-  for (int d = made.rank - 1; d >= 0; d--) {
-    made.sizes[d] = sizes[d];
-    made.strides[d] = stride;
+  /* `sizes` may lie in `geo`. Zeroing or copying a whole geometry is a slow string instruction. */
+  int64_t made_sizes[WK_MAX_RANK], made_strides[WK_MAX_RANK], stride = 1, bytes;
+  for (int d = WK_MAX_RANK - 1; d >= 0; d--) {
+    made_sizes[d] = d < rank ? sizes[d] : 0;
+    made_strides[d] = d < rank ? stride : 0;
+    if (d >= rank) continue;
     if (sizes[d] < 0)
       return wk_fail(WK_ERR_ARGUMENT, "a size is negative in %s",
-                     wk_ints_text(made.rank, sizes).text);
+                     wk_ints_text((int)rank, sizes).text);
     if (!wk_mul_fits(stride, wk_max(sizes[d], 1), &stride) ||
         !wk_mul_fits(stride, wk_dtype_size(dtype), &bytes))
       return wk_fail(WK_ERR_ARGUMENT, "a tensor of sizes %s is too large",
-                     wk_ints_text(made.rank, sizes).text);
+                     wk_ints_text((int)rank, sizes).text);
   }
-  *geo = made;
+  geo->dtype = dtype;
+  geo->rank = (int)rank;
+  geo->offset = 0;
+  memcpy(geo->sizes, made_sizes, sizeof made_sizes);
+  memcpy(geo->strides, made_strides, sizeof made_strides);
   return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "passes/passes.h"
 #include "script/library.h"
 #include "script/module.h"
 
@@ -83,6 +84,27 @@ static void every_operator_that_they_call_is_implemented(void **state) {
   assert_int_equal(count_failures(check_calls, NULL), 0);
 }
 
+static void check_writes(wk_global *function, void *context) {
+  const wk_syntax *definition = function->graph ? wk_function_definition(function) : NULL;
+  bool written[WK_MAX_PARAMETERS];
+  if (!definition || !wk_graph_find_written_inputs(function->graph, written)) return;
+  for (const wk_syntax *node = definition->left; node; node = node->next) {
+    const wk_op *op = wk_decorated_operator(function->script, node);
+    for (int i = 0; op && i < op->schema->parameter_count; i++) {
+      const wk_parameter *parameter = &op->schema->parameters[i];
+      bool is_statistic =
+          op->facts & WK_OP_WRITES_STATISTICS && strstr(parameter->name, "running_");
+      if (written[i] && !parameter->written && !is_statistic)
+        wk_fail(WK_ERR_SCRIPT, "%s may write '%s'", op->schema->name, parameter->name);
+    }
+  }
+}
+
+/* Weights and constant lists are shared between threads on the word of the schemas. */
+static void none_writes_what_its_schema_only_reads(void **state) {
+  assert_int_equal(count_failures(check_writes, NULL), 0);
+}
+
 static void an_outline_finds_the_functions_that_a_full_parse_does(void **state) {
   for (wk_library_file *file = wk_library_files; file->text; file++) {
     if (!strstr(file->file, filter)) continue;
@@ -102,6 +124,7 @@ int main(int count, char **arguments) {
       WK_TEST(every_decomposition_compiles_and_matches_its_schema),
       WK_TEST(no_name_or_operator_is_defined_twice),
       WK_TEST(every_operator_that_they_call_is_implemented),
+      WK_TEST(none_writes_what_its_schema_only_reads),
       WK_TEST(an_outline_finds_the_functions_that_a_full_parse_does),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

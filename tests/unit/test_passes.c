@@ -114,6 +114,8 @@ static void writes_are_followed_to_the_inputs_that_they_reach(void **state) {
       {"torch.einsum('i,i->i', [a, b]).zero_()", "..."},
       {"y = torch.cat([a, b])\n    b.zero_()\n    y.zero_()", ".b."},
       {"(a if c.dim() > 0 else b).zero_()", "ab."},
+      {"xs = [a.clone()] + [b]\n    xs[1].zero_()", ".b."},
+      {"y = a.clone()\n    y.resize_as_(b)", "..."},
       {"xs = [a]\n    xs.append(b)", "..."},
       {"xs = [a.clone()]\n    ys = xs if c.dim() > 0 else [xs[0]]\n    ys.append(b)\n"
        "    xs[-1].zero_()",
