@@ -65,7 +65,7 @@ def start_up(wick: Wick, files: Files, threads: int) -> dict[str, float]:
 
 def memory(wick: Wick, files: Files, threads: int) -> dict[str, float]:
     wick.load(files, threads)
-    plan = json_of(wick.program, "inspect", *wick.arguments, "--plan", "--json")["plan"]
+    plan = json_of(wick.program, "inspect", *wick.arguments, "--plan", "--json")
     with closing(Peer("onnxruntime")) as peer:
         peer.load(files, threads)
         return {
