@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/object.h"
+#include "base/text.h"
 
 /* Each subgraph of a program adds seven levels. */
 enum { DEEPEST = 400 };
@@ -22,22 +23,120 @@ typedef struct document {
 
 static void finalize_document(void *self) { json_object_put(((document *)self)->root); }
 
-wk_json *wk_json_parse(const void *text, size_t length) {
+typedef struct reader {
+  json_tokener *tokener;
+  const char *start, *at, *end;
+  const char *entered, *deferred;
+  int depth;
+} reader;
+
+static void *fail_here(const reader *r, const char *why) {
+  return wk_fail_null(WK_ERR_FORMAT, "its JSON is not valid at byte %td: %s", r->at - r->start,
+                      why);
+}
+
+/* The next character that is not white space; NUL at the end. */
+static char peek(reader *r) {
+  while (r->at < r->end && *r->at && strchr(" \t\r\n", *r->at)) r->at++;
+  return r->at < r->end ? *r->at : '\0';
+}
+
+static bool accept(reader *r, char wanted) { return peek(r) == wanted && r->at++; }
+
+static json_object *read_value(reader *r) {
+  json_tokener_reset(r->tokener);
+  json_object *value = json_tokener_parse_ex(r->tokener, r->at, (int)(r->end - r->at));
+  r->at += json_tokener_get_parse_end(r->tokener);
+  /* Only a terminator tells the tokener that a bare number or word has ended. */
+  if (json_tokener_get_error(r->tokener) == json_tokener_continue)
+    value = json_tokener_parse_ex(r->tokener, "", 1);
+  enum json_tokener_error error = json_tokener_get_error(r->tokener);
+  return error == json_tokener_success ? value : fail_here(r, json_tokener_error_desc(error));
+}
+
+/* The quote that ends the string whose text starts at `at`; `end` if there is none. */
+static const char *find_closing_quote(const char *at, const char *end) {
+  for (; at < end && *at != '"'; at++) at += *at == '\\' && at + 1 < end;
+  return at;
+}
+
+/* An item as a string of its text, which runs up to a comma or a bracket that is not its own. */
+static json_object *read_text(reader *r) {
+  const char *start = r->at, *at = start;
+  for (int depth = 0; at < r->end; at += at < r->end) {
+    if (*at == '"')
+      at = find_closing_quote(at + 1, r->end);
+    else if (*at == '{' || *at == '[')
+      depth++;
+    else if (*at == '}' || *at == ']' ? depth-- == 0 : *at == ',' && depth == 0)
+      break;
+  }
+  r->at = at;
+  json_object *text = json_object_new_string_len(start, (int)(at - start));
+  return text ? text : wk_fail_null(WK_ERR_MEMORY, "out of memory");
+}
+
+static json_object *read_container(reader *r, bool as_text);
+
+static json_object *read_member(reader *r, const char *key) {
+  bool is_deferred = wk_words_contain(r->deferred, key);
+  return is_deferred || wk_words_contain(r->entered, key) ? read_container(r, is_deferred)
+                                                          : read_value(r);
+}
+
+static void read_item(reader *r, json_object *container, bool as_text) {
+  json_object *key = wk_json_is_object(container) ? read_value(r) : NULL;
+  const char *name = wk_json_is_object(container) ? wk_json_string(key) : NULL;
+  if (name && !accept(r, ':')) fail_here(r, "a colon is expected");
+  json_object *value = wk_failed() ? NULL
+                       : as_text   ? read_text(r)
+                                   : read_member(r, name ? name : "");
+  if (name ? json_object_object_add(container, name, value)
+           : json_object_array_add(container, value)) {
+    json_object_put(value);
+    wk_fail(WK_ERR_MEMORY, "out of memory");
+  }
+  json_object_put(key);
+}
+
+/* After a failure, what was read so far. */
+static json_object *read_container(reader *r, bool as_text) {
+  bool is_object = peek(r) == '{';
+  if ((!is_object && peek(r) != '[') || r->depth == DEEPEST) return read_value(r);
+  char closing = is_object ? '}' : ']';
+  json_object *container = is_object ? json_object_new_object() : json_object_new_array();
+  if (!container) return wk_fail_null(WK_ERR_MEMORY, "out of memory");
+  r->at++;
+  if (accept(r, closing)) return container;
+  r->depth++;
+  do read_item(r, container, as_text);
+  while (!wk_failed() && accept(r, ','));
+  r->depth--;
+  if (!accept(r, closing)) fail_here(r, "a comma or a closing bracket is expected");
+  return container;
+}
+
+wk_json *wk_json_parse_lazily(const void *text, size_t length, const char *entered,
+                              const char *deferred) {
   if (length >= INT_MAX) return wk_fail_null(WK_ERR_UNSUPPORTED, "its JSON is larger than 2 GB");
   document *parsed = wk_failed() ? NULL : wk_object_new(sizeof *parsed, finalize_document);
   if (!parsed) return NULL;
-  json_tokener *tokener = json_tokener_new_ex(DEEPEST);
-  if (!tokener) return wk_fail_null(WK_ERR_MEMORY, "out of memory");
-  parsed->root = json_tokener_parse_ex(tokener, text, (int)length);
-  size_t stop = json_tokener_get_parse_end(tokener);
-  /* Only a terminator tells the tokener that a bare number or word has ended. */
-  if (json_tokener_get_error(tokener) == json_tokener_continue)
-    parsed->root = json_tokener_parse_ex(tokener, "", 1);
-  enum json_tokener_error error = json_tokener_get_error(tokener);
-  json_tokener_free(tokener);
-  if (error == json_tokener_success) return parsed->root;
-  return wk_fail_null(WK_ERR_FORMAT, "its JSON is not valid at byte %zu: %s", stop,
-                      json_tokener_error_desc(error));
+  reader r = {json_tokener_new_ex(DEEPEST), text,    text,
+              (const char *)text + length,  entered, deferred};
+  if (!r.tokener) return wk_fail_null(WK_ERR_MEMORY, "out of memory");
+  parsed->root = *deferred ? read_container(&r, false) : read_value(&r);
+  json_tokener_free(r.tokener);
+  if (peek(&r)) fail_here(&r, "more follows its end");
+  return wk_failed() ? NULL : parsed->root;
+}
+
+wk_json *wk_json_parse(const void *text, size_t length) {
+  return wk_json_parse_lazily(text, length, "", "");
+}
+
+const wk_json *wk_json_open(const wk_json *value) {
+  if (!wk_json_is_string(value)) return value;
+  return wk_json_parse(wk_json_string(value), wk_json_string_length(value));
 }
 
 static bool expect(const wk_json *value, json_type type) {

@@ -11,6 +11,15 @@ typedef struct json_object wk_json;
 /* The document belongs to the innermost scope. JSON's null is NULL. */
 wk_json *wk_json_parse(const void *text, size_t length);
 
+/* The same, except that the items of some containers stay as text until they are opened. json-c
+ * takes fifteen times the size of the text, so a graph is best read a node at a time. The
+ * containers are the members named in `deferred`, of the root or of the members named in `entered`;
+ * both are lists of words. */
+wk_json *wk_json_parse_lazily(const void *text, size_t length, const char *entered,
+                              const char *deferred);
+/* Parses the JSON in a string, as such an item is. Any other value is returned as it is. */
+const wk_json *wk_json_open(const wk_json *value);
+
 /* A member that may be absent or null, and one that may not. */
 wk_json *wk_json_find(const wk_json *object, const char *key);
 wk_json *wk_json_get(const wk_json *object, const char *key);

@@ -55,7 +55,8 @@ static bool add_tensor_weight(loader *l, wk_pt2_input_kind kind, const char *nam
     sizes[d] = (wk_pt2_size){NULL, geo->sizes[d], geo->sizes[d], geo->sizes[d]};
   wk_pt2_value input = {name,       name,      kind,  WK_BOX_TENSOR,
                         geo->dtype, geo->rank, sizes, .value = weight};
-  l->program->weight_count++;
+  if (l->program->weight_count++ != l->inputs.count)
+    return wk_fail(WK_ERR_UNSUPPORTED, "it comes after a user's input, which is not understood");
   return wk_pt2_add_input(&l->builder, value_name, wk_type_simple(WK_TYPE_TENSOR)) &&
          wk_graph_hold(l->builder.graph, weight) && WK_PUSH(&l->inputs, input);
 }
@@ -66,7 +67,7 @@ static bool add_weight(loader *l, wk_pt2_input_kind kind, const char *name, cons
   if (weight.kind == WK_BOX_TENSOR) return add_tensor_weight(l, kind, name, value_name, weight);
   const char *subclass = wk_pickle_class(weight);
   if (!subclass) return wk_fail(WK_ERR_FORMAT, "it is not a tensor");
-  wk_pt2_binding binding = {.prefix = name, .subclass = subclass};
+  wk_pt2_binding binding = {.prefix = name, .subclass = keep(l->program, subclass, NULL)};
   if (!wk_pt2_bind(&l->builder, value_name, binding)) return false;
   for (int i = 0; i < weight.dict->keys->count && !wk_failed(); i++) {
     wk_box key = weight.dict->keys->at[i], inner = weight.dict->values->at[i];
@@ -96,7 +97,7 @@ static bool add_input(loader *l, wk_json_member spec, const wk_json *argument) {
   } weights[] = {[WK_PT2_PARAMETER] = {"parameter", "parameter_name"},
                  [WK_PT2_BUFFER] = {"buffer", "buffer_name"},
                  [WK_PT2_CONSTANT] = {"tensor_constant", "tensor_constant_name"}};
-  if (strcmp(spec.key, "user_input") == 0) return add_user_input(l, argument);
+  if (strcmp(spec.key, "user_input") == 0) return add_user_input(l, wk_json_open(argument));
   if (strcmp(spec.key, "constant_input") == 0) return wk_list_append(l->leaves.list, WK_NONE);
   if (strcmp(spec.key, "custom_obj") == 0)
     return wk_fail(WK_ERR_UNSUPPORTED,
@@ -121,15 +122,13 @@ static bool add_input(loader *l, wk_json_member spec, const wk_json *argument) {
   return wk_fail(WK_ERR_UNSUPPORTED, "an input of the kind %s is not understood", spec.key);
 }
 
-/* In two rounds, so that the weights come first. */
 static bool add_inputs(loader *l, const wk_json *specs) {
   const wk_json *arguments = wk_json_get(l->graph, "inputs");
-  for (int users = 0; users < 2; users++)
-    for (int i = 0; i < wk_json_count(specs) && !wk_failed(); i++) {
-      wk_json_member spec = wk_json_variant(wk_json_at(specs, i));
-      if (wk_words_contain("user_input constant_input", spec.key) == users)
-        add_input(l, spec, wk_json_at(arguments, i));
-    }
+  for (int i = 0; i < wk_json_count(specs) && !wk_failed(); i++) {
+    wk_scope scope = wk_scope_begin();
+    add_input(l, wk_json_variant(wk_json_open(wk_json_at(specs, i))), wk_json_at(arguments, i));
+    wk_scope_end(scope, NULL);
+  }
   return !wk_failed();
 }
 
@@ -303,7 +302,7 @@ static bool load(wk_pt2 *program, wk_blob *blob, const char *name) {
 
   loader l = {.program = program, .weights = {program}};
   bool loaded = read_program(&l, document);
-  wk_map_free(&l.weights.storages);
+  wk_pt2_close_weights(&l.weights);
   wk_free(l.inputs.at);
   wk_free(l.outputs.at);
   wk_free(l.results.at);

@@ -62,14 +62,14 @@ bool wk_pt2_open_archive(wk_pt2 *program, wk_blob *blob, const char *name) {
   return !wk_failed() && (program->name = choose_program(program->program_names, name));
 }
 
-static wk_json *parse_member(const wk_blob *text) {
-  return text ? wk_json_parse(text->data, text->size) : NULL;
-}
-
 wk_json *wk_pt2_read_json(const wk_pt2 *program) {
-  return parse_member(is_flat(program)
-                          ? wk_zip_read_named(program->archive, FLAT_PROGRAM)
-                          : wk_zip_read_named(program->archive, "models/%s.json", program->name));
+  wk_blob *text = is_flat(program)
+                      ? wk_zip_read_named(program->archive, FLAT_PROGRAM)
+                      : wk_zip_read_named(program->archive, "models/%s.json", program->name);
+  if (!text) return NULL;
+  return wk_json_parse_lazily(
+      text->data, text->size, "graph_module graph signature",
+      "nodes tensor_values sym_int_values inputs input_specs module_call_graph");
 }
 
 /* None for a member with no bytes. */
@@ -101,14 +101,20 @@ bool wk_pt2_open_weights(wk_pt2_weights *weights) {
   const wk_pt2 *program = weights->program;
   for (part which = WEIGHTS; which <= CONSTANTS; which++) {
     const wk_zip_member *member = find_description(program, which);
-    if (member)
+    wk_blob *text = member ? wk_zip_read(program->archive, member) : NULL;
+    if (text)
       weights->described[which] =
-          wk_json_get(parse_member(wk_zip_read(program->archive, member)), "config");
+          wk_json_get(wk_json_parse_lazily(text->data, text->size, "", "config"), "config");
     else
       weights->pickled[which] = read_part(program, which, WK_STORAGE_WEIGHT);
     if (wk_failed()) return wk_error_prefix("its %s", parts[which].folder);
   }
   return true;
+}
+
+void wk_pt2_close_weights(wk_pt2_weights *weights) {
+  wk_map_free(&weights->storages);
+  wk_arena_free(&weights->arena);
 }
 
 bool wk_pt2_read_dtype(const wk_json *number, wk_dtype *dtype) {
@@ -151,7 +157,8 @@ static wk_box read_described(wk_pt2_weights *weights, part which, const wk_json 
   if (!storage) {
     storage = wk_storage_from_blob(wk_zip_read_named(zip, "data/%s/%s", folder, member),
                                    WK_STORAGE_WEIGHT, WK_LARGEST_ELEMENT);
-    if (!storage || !wk_map_put(&weights->storages, member, strlen(member), storage))
+    const char *key = wk_arena_strndup(&weights->arena, member, strlen(member));
+    if (!storage || !key || !wk_map_put(&weights->storages, key, strlen(key), storage))
       return WK_INVALID;
   }
   if (storage->bytes == 0 && wk_geometry_numel(&geo) != 0)
@@ -163,7 +170,7 @@ static wk_box read_described(wk_pt2_weights *weights, part which, const wk_json 
 wk_box wk_pt2_read_weight(wk_pt2_weights *weights, const char *name) {
   for (part which = WEIGHTS; which <= CONSTANTS; which++) {
     const wk_json *entry = wk_json_find(weights->described[which], name);
-    if (entry) return read_described(weights, which, entry);
+    if (entry) return read_described(weights, which, wk_json_open(entry));
     if (weights->pickled[which].kind != WK_BOX_DICT) continue;
     wk_box value = wk_dict_get(weights->pickled[which].dict, wk_box_text(name));
     if (wk_box_ok(value)) return value;

@@ -314,9 +314,9 @@ static wk_source read_source(wk_pt2_builder *b, const wk_json *metadata) {
 bool wk_pt2_add_nodes(wk_pt2_builder *b, const wk_json *graph) {
   const wk_json *nodes = wk_json_get(graph, "nodes");
   for (int i = 0; i < wk_json_count(nodes) && !wk_failed(); i++) {
-    const wk_json *node = wk_json_at(nodes, i);
-    b->graph->source = read_source(b, wk_json_find(node, "metadata"));
     wk_scope scope = wk_scope_begin();
+    const wk_json *node = wk_json_open(wk_json_at(nodes, i));
+    b->graph->source = read_source(b, wk_json_find(node, "metadata"));
     if (!wk_pt2_add_call(b, node)) {
       wk_error_prefix("%s", wk_json_get_string(node, "target"));
       wk_error_locate(&b->graph->source);

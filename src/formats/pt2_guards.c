@@ -1,7 +1,10 @@
 /* Reads the sizes of inputs and outputs, their ranges, and the guards. */
 #include "formats/pt2_guards.h"
 
+#include <stdlib.h>
+
 #include "formats/pt2_loader.h"
+#include "tensor/tree.h"
 
 static void finalize_guards(void *self) {
   struct wk_guards *guards = self;
@@ -116,6 +119,10 @@ static bool describe_tensor(wk_pt2 *program, const wk_json *meta, int input, wk_
   return !wk_failed() && wk_pt2_read_dtype(wk_json_get(meta, "dtype"), &value->dtype);
 }
 
+static const wk_json *find_entry(const wk_json *graph, const char *table, const char *name) {
+  return wk_json_open(wk_json_get(wk_json_get(graph, table), name));
+}
+
 bool wk_pt2_describe(wk_pt2 *program, const wk_json *graph, const wk_json *argument, int input,
                      wk_pt2_value *value) {
   static const struct {
@@ -137,13 +144,12 @@ bool wk_pt2_describe(wk_pt2 *program, const wk_json *graph, const wk_json *argum
   if (value->type == WK_BOX_INVALID)
     return wk_fail(WK_ERR_UNSUPPORTED, "its kind, %s, is not understood", key);
   if (value->type == WK_BOX_TENSOR && name)
-    return describe_tensor(program, wk_json_get(wk_json_get(graph, "tensor_values"), name), input,
-                           value);
+    return describe_tensor(program, find_entry(graph, "tensor_values", name), input, value);
   if (value->type != WK_BOX_INT) return !wk_failed();
 
   wk_pt2_size *size = WK_ARENA_NEW(&program->arena, wk_pt2_size);
   value->sizes = size;
-  const wk_json *entry = name ? wk_json_get(wk_json_get(graph, "sym_int_values"), name) : argument;
+  const wk_json *entry = name ? find_entry(graph, "sym_int_values", name) : argument;
   return size && read_size(program, entry, input, WK_WHOLE_INPUT, size);
 }
 
@@ -190,16 +196,28 @@ static int find_input(const wk_pt2 *program, const char *path, bool exactly) {
   return -1;
 }
 
-/* A guard names an input as `forward` does, where the signature spells out what *args and **kwargs
- * held: rest[0] is "rest_0" there, and kwargs['mask'] is "mask". */
+static int find_leaf(const wk_pt2 *program, const char *position) {
+  wk_box leaves = wk_tree_flatten(program->input_tree);
+  char *end;
+  long leaf = strtol(position, &end, 10);
+  if (!wk_box_ok(leaves) || *end || leaf < 0 || leaf >= leaves.list->count) return -1;
+  return wk_box_is_none(leaves.list->at[leaf]) ? -1 : (int)leaves.list->at[leaf].integer;
+}
+
+/* A strict export numbers the leaves. Any other names an input as `forward` does, where the
+ * signature spells out what *args and **kwargs held: rest[0] is "rest_0" there, and kwargs['mask']
+ * is "mask". */
+static int find_guarded_input(const wk_pt2 *program, const char *path) {
+  const char *position = wk_after_prefix(path, "flat_args."), *dot = strchr(path, '.');
+  int found = find_input(program, path, true);
+  if (found < 0 && position) found = find_leaf(program, position);
+  if (found < 0) found = find_input(program, path, false);
+  return found < 0 && dot ? find_input(program, dot + 1, true) : found;
+}
+
 static bool resolve_input(void *context, wk_expression *leaf) {
   const wk_pt2 *program = context;
-  const char *dot = strchr(leaf->name, '.');
-  leaf->index = leaf->kind == WK_EXPR_INPUT ? find_input(program, leaf->name, true) : -1;
-  if (leaf->kind == WK_EXPR_INPUT && leaf->index < 0)
-    leaf->index = find_input(program, leaf->name, false);
-  if (leaf->kind == WK_EXPR_INPUT && leaf->index < 0 && dot)
-    leaf->index = find_input(program, dot + 1, true);
+  leaf->index = leaf->kind == WK_EXPR_INPUT ? find_guarded_input(program, leaf->name) : -1;
   if (leaf->index < 0)
     return wk_fail(WK_ERR_UNSUPPORTED, "%s is not one of the inputs", leaf->name);
 

@@ -15,17 +15,20 @@ enum { WK_PT2_STRIDED = 7 };
 
 /* Sets the program's archive, its name, and the lists of names. */
 bool wk_pt2_open_archive(wk_pt2 *program, wk_blob *blob, const char *name);
+/* The items of its long lists and tables need wk_json_open. */
 wk_json *wk_pt2_read_json(const wk_pt2 *program);
 
-/* The weights and constants of one program. Start from {program}, and free `storages` after use. */
+/* The weights and constants of one program. Start from {program}, and close after use. */
 typedef struct wk_pt2_weights {
   const wk_pt2 *program;
   wk_box pickled[2]; /* up to PyTorch 2.8: a dict of the weights, and one of the constants */
   const wk_json *described[2]; /* since then: where each of them lies */
-  wk_map storages;             /* by member, for tied weights */
+  wk_map storages;             /* by member, for tied weights; the caller keeps them alive */
+  wk_arena arena;
 } wk_pt2_weights;
 
 bool wk_pt2_open_weights(wk_pt2_weights *weights);
+void wk_pt2_close_weights(wk_pt2_weights *weights);
 /* A tensor; for a subclass an instance, in the terms of pickle.h. */
 wk_box wk_pt2_read_weight(wk_pt2_weights *weights, const char *name);
 

@@ -8,17 +8,13 @@ typedef struct reader {
   int seen;
 } reader;
 
-static wk_json *parse_string(const wk_json *string) {
-  return wk_json_parse(wk_json_string(string), wk_json_string_length(string));
-}
-
 /* The array that may hold a node's keys. Each kind of container keeps it in a place of its own. */
 static const wk_json *find_keys(const reader *r, const wk_json *context) {
   if (wk_json_is_string(context)) {
     const wk_json *named_tuple = wk_json_find(r->named_tuples, wk_json_string(context));
     if (named_tuple) return wk_json_find(named_tuple, "field_names");
     if (*wk_json_string(context) != '[') return NULL;
-    context = parse_string(context);
+    context = wk_json_open(context);
     /* The context of a user's class need not be JSON. */
     if (wk_error_status() == WK_ERR_FORMAT) wk_error_take(NULL);
   }
@@ -66,7 +62,7 @@ static wk_box read_node(reader *r, const wk_json *node) {
 
 /* A specification is the JSON of [protocol, root], in a string. */
 static wk_box read_tree(reader *r, const wk_json *specification) {
-  const wk_json *root = wk_json_at(parse_string(specification), 1);
+  const wk_json *root = wk_json_at(wk_json_open(specification), 1);
   return wk_failed() ? WK_INVALID : read_node(r, root);
 }
 
@@ -114,8 +110,8 @@ static void set_input_paths(wk_pt2 *program, wk_pt2_value *inputs, const wk_json
 
 bool wk_pt2_read_trees(wk_pt2 *program, const wk_json *module, const wk_list *leaves,
                        wk_pt2_value *user_inputs, wk_pt2_value *outputs) {
-  const wk_json *signature =
-      wk_json_get(wk_json_at(wk_json_get(module, "module_call_graph"), 0), "signature");
+  const wk_json *signature = wk_json_get(
+      wk_json_open(wk_json_at(wk_json_get(module, "module_call_graph"), 0)), "signature");
   reader in = {wk_json_find(module, "treespec_namedtuple_fields"), leaves}, out = {in.named_tuples};
   wk_box input_tree = read_tree(&in, wk_json_get(signature, "in_spec"));
   wk_box output_tree = read_tree(&out, wk_json_get(signature, "out_spec"));
