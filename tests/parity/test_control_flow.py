@@ -104,8 +104,8 @@ def test_an_attention_mask_from_nested_vmaps(wick):
 
 
 def write_through_a_view(x, y):
-    copy = x.clone()
-    copy[1:].mul_(y[0])
+    copy = y.clone()
+    copy[1:].mul_(x[0])
     return copy
 
 
@@ -113,7 +113,7 @@ def write_through_a_view(x, y):
     "example",
     [
         pytest.param(lambda x, y: x * y.sum(0) + x.softmax(-1), id="reductions"),
-        pytest.param(lambda x, y: torch.outer(x, y).sort(0), id="looped"),
+        pytest.param(lambda x, y: tuple(torch.outer(x, y).sort(0)), id="looped"),
         pytest.param(lambda x, y: torch.cat([*x.split(2), y]).unsqueeze(0), id="lists"),
         pytest.param(lambda x, y: x.half() * y[0], id="promotion"),
         pytest.param(write_through_a_view, id="write"),
