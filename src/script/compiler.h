@@ -34,7 +34,6 @@ typedef struct wk_compiler {
   const wk_type *result_type; /* NULL if it is to be inferred */
   wk_arena *arena;            /* for what dies with the compiler */
   wk_graph *graph;            /* its `source` is the place of the syntax being lowered */
-  int64_t *inlined;           /* the values that its calls will add to it */
   wk_block *block;
   wk_path path;
   struct wk_loop *loop;

@@ -7,7 +7,7 @@ enum { MAX_DEPTH = 256, MAX_VALUES = 1 << 18 };
 bool wk_compiler_enter(wk_compiler *c, const wk_syntax *node, wk_source *outer) {
   if (wk_failed()) return false;
   if (c->depth >= MAX_DEPTH) return wk_script_fail(node->source, "this is nested too deeply");
-  if (c->graph->value_count + *c->inlined > MAX_VALUES)
+  if (c->graph->value_count > MAX_VALUES)
     return wk_script_fail(node->source, "'%s' is too large to compile", c->function->name);
   *outer = c->graph->source;
   c->graph->source = node->source;

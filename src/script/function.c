@@ -141,7 +141,6 @@ bool wk_function_compile(wk_global *function, const wk_compiler *caller) {
                    .function = function,
                    .script = function->script,
                    .arena = &arena,
-                   .inlined = &(int64_t){0},
                    .path = {.alive = true},
                    .exit_count = WK_EXIT_CARRIED,
                    .depth = caller ? caller->depth + CALL_DEPTH : 0};

@@ -286,7 +286,6 @@ wk_value *wk_emit_function_call(wk_compiler *c, wk_global *function,
     return WK_REFUSE(c, "cannot call %s: %s", m.schema->text, m.objection);
   wk_value *inputs[WK_MAX_PARAMETERS];
   int count = emit_inputs(c, &m, arguments, inputs);
-  *c->inlined += function->graph->value_count;
   wk_box callee = wk_box_object(WK_BOX_CALLABLE, function->graph);
   if (wk_failed() || !wk_graph_hold(c->graph, callee)) return NULL;
   wk_value *result =

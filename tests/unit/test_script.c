@@ -206,17 +206,9 @@ static void deep_nesting_is_an_error_and_not_a_crash(void **state) {
   assert_failed_with("nested too deeply");
 }
 
-static void a_short_script_cannot_grow_without_bound(void **state) {
+static void a_type_cannot_grow_without_bound(void **state) {
   assert_null(compile_repeated("def f(x):\n", "  x = x, x\n", 60, ""));
   assert_failed_with("too large");
-  wk_text text = {0};
-  wk_text_printf(&text, "def f(x):\n");
-  for (int i = 0; i < 24; i++)
-    wk_text_printf(&text, "  return g%d(g%d(x))\ndef g%d(x):\n", i, i, i);
-  wk_text_printf(&text, "  return x + x\n");
-  assert_null(compile(wk_text_string(&text)));
-  assert_failed_with("too large");
-  wk_text_free(&text);
 }
 
 static const char varied[] =
@@ -328,7 +320,7 @@ int main(void) {
       WK_TEST(text_is_read_however_it_was_saved),
       WK_TEST(code_that_no_script_reaches_is_passed_over),
       WK_TEST(deep_nesting_is_an_error_and_not_a_crash),
-      WK_TEST(a_short_script_cannot_grow_without_bound),
+      WK_TEST(a_type_cannot_grow_without_bound),
       WK_TEST(no_prefix_of_a_script_crashes_the_compiler),
       WK_TEST(compiling_survives_any_failed_allocation),
       WK_TEST(overloads_are_chosen_by_argument_types),
