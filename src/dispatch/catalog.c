@@ -56,11 +56,12 @@ static bool is_overload_of(const char *schema, const char *name, size_t length) 
 void wk_catalog_visit(const char *name, const wk_primitive *const *primitives,
                       wk_catalog_visitor *visit, void *context) {
   size_t length = strlen(name);
-  for (const char *line = lower_bound(name); is_overload_of(line, name, length);
-       line = next_line(line)) {
+  const char *first = lower_bound(name), *line = first;
+  for (; is_overload_of(line, name, length); line = next_line(line)) {
     wk_catalog_entry entry = read_entry(line);
     if (!visit(context, &entry)) return;
   }
+  if (line != first) return; /* a primitive brings its own schema only for a name that ATen lacks */
   for (; primitives && *primitives; primitives++) {
     for (const wk_primitive *row = *primitives; row->name; row++) {
       if (!is_overload_of(row->name, name, length) || !strchr(row->name, '(')) continue;
