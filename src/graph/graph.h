@@ -123,7 +123,8 @@ static inline wk_box wk_value_constant(const wk_value *value) {
   return node && node->kind == WK_NODE_CONSTANT ? node->constant : WK_INVALID;
 }
 
-/* Visits each node in order, with those of the graphs that it calls or holds, until one is false. */
+/* Visits each node in order, with those of the graphs that it calls or holds, until one is false.
+ */
 typedef bool wk_node_fn(void *context, const wk_node *node);
 bool wk_graph_visit(const wk_graph *graph, wk_node_fn *visit, void *context);
 

@@ -1,4 +1,5 @@
-/* Every .c file of this folder is compiled once per instruction set, and exports only a const table:
+/* Every .c file of this folder is compiled once per instruction set, and exports only a const
+ * table:
  *
  *   gemm.h:  WK_DECLARE_ISA_TABLE(wk_gemm_table, wk_gemm)
  *   gemm.c:  const wk_gemm_table WK_ISA(wk_gemm) = {...};

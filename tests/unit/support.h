@@ -42,5 +42,6 @@ bool wk_test_succeeded(void);
 /* Runs `check` under each instruction set that this machine has. */
 void wk_test_each_isa(void (*check)(void));
 
-/* Fails each allocation of `work` in turn. Each time it must report WK_ERR_MEMORY and leak nothing. */
+/* Fails each allocation of `work` in turn. Each time it must report WK_ERR_MEMORY and leak nothing.
+ */
 void wk_test_each_allocation_failure(void (*work)(void *context), void *context);

@@ -40,10 +40,12 @@ static void values_are_pythons(void **state) {
       {"round(2.5) + round(3.5)", wk_box_int(6)},
       {"max(1, L['x'].size()[2], 3) + min(4, L['y']['k'].a.shape[0])", wk_box_int(16)},
       {"math.trunc(torch.sym_float(L['x'].size()[1]) ** 0.5)", wk_box_int(3)},
-      {"Add(Mul(Integer(-2), Symbol('s1', positive=True)), Integer(1), Integer(3))", wk_box_int(-10)},
+      {"Add(Mul(Integer(-2), Symbol('s1', positive=True)), Integer(1), Integer(3))",
+       wk_box_int(-10)},
       {"CeilDiv(Symbol('s1'), Integer(2))", wk_box_int(4)},
       {"Mul(Float('0.5', precision=53), OpaqueUnaryFn_sqrt(Integer(9)))", wk_box_float(1.5)},
-      {"Piecewise(ExprCondPair(Integer(1), LessThan(s0, 6)), ExprCondPair(Integer(2), true))", wk_box_int(2)},
+      {"Piecewise(ExprCondPair(Integer(1), LessThan(s0, 6)), ExprCondPair(Integer(2), true))",
+       wk_box_int(2)},
       {"1 % (s0 // 8)", WK_INVALID},
       {"math.sqrt(-1)", WK_INVALID},
       {"1 << -1", WK_INVALID},
@@ -81,8 +83,9 @@ static void size_is_bounded(void **state) {
 static void sympy_prints_as_python(void **state) {
   wk_arena arena = {0};
   wk_text text = {0};
-  wk_expression_print(&text, wk_expression_parse(&arena, "Mul(Integer(2), Add(Max(Symbol('s0'), "
-                                                         "Integer(1)), FloorDiv(Symbol('s1'), Integer(4))))"));
+  wk_expression_print(
+      &text, wk_expression_parse(&arena, "Mul(Integer(2), Add(Max(Symbol('s0'), "
+                                         "Integer(1)), FloorDiv(Symbol('s1'), Integer(4))))"));
   assert_string_equal(text.data, "2*(Max(s0, 1) + s1//4)");
   wk_text_free(&text);
   wk_arena_free(&arena);

@@ -21,7 +21,9 @@ static wk_box increment(wk_callable *self, const wk_box *args, int count) {
   return wk_box_tuple(WK_BOXES(WK_CALL("aten::add.Tensor", args[0], wk_box_int(1))));
 }
 
-static wk_box scalar(double value) { return wk_box_tensor(wk_test_tensor(WK_INT64, 0, NULL, &value)); }
+static wk_box scalar(double value) {
+  return wk_box_tensor(wk_test_tensor(WK_INT64, 0, NULL, &value));
+}
 
 static int64_t blocks_to_count_to(int limit) {
   wk_scope scope = wk_scope_begin();
@@ -47,20 +49,22 @@ static void operands_that_do_not_fit_are_refused(void **state) {
   assert_failed_with("one element");
   WK_CALL("higher_order::map_impl", body, wk_box_list(WK_BOXES(two, three)), none);
   assert_failed_with("the lengths 2 and 3");
-  WK_CALL("higher_order::scan", body, wk_box_list(WK_BOXES(two, two)), wk_box_list(&three, 1), none);
+  WK_CALL("higher_order::scan", body, wk_box_list(WK_BOXES(two, two)), wk_box_list(&three, 1),
+          none);
   assert_failed_with("1 results, not 2");
 }
 
 static void a_failed_region_takes_its_mode_away(void **state) {
-  WK_CALL("higher_order::wrap_with_autocast", wk_box_text("cpu"), WK_NONE, wk_box_bool(true), WK_NONE,
-          function(increment), wk_box_text("no tensor"));
+  WK_CALL("higher_order::wrap_with_autocast", wk_box_text("cpu"), WK_NONE, wk_box_bool(true),
+          WK_NONE, function(increment), wk_box_text("no tensor"));
   assert_failed_with("must be Tensor");
   assert_null(wk_mode_top());
 }
 
 static void assertions_fire(void **state) {
   wk_box token = WK_CALL("aten::_make_dep_token", WK_NONE), message = wk_box_text("too cold");
-  assert_true(wk_box_same(WK_CALL("aten::_functional_assert_async.msg", scalar(2), message, token), token));
+  assert_true(
+      wk_box_same(WK_CALL("aten::_functional_assert_async.msg", scalar(2), message, token), token));
   WK_CALL("aten::_functional_assert_async.msg", scalar(0), message, token);
   assert_failed_with("assertion failed: too cold");
   WK_CALL("aten::_assert_scalar", wk_box_bool(false), message);

@@ -14,7 +14,9 @@
 
 static wk_blob *showcase(void) { return WK_FIXTURE("showcase.pt2"); }
 
-static wk_blob *member(const char *name) { return wk_zip_read_named(wk_zip_open(showcase()), "%s", name); }
+static wk_blob *member(const char *name) {
+  return wk_zip_read_named(wk_zip_open(showcase()), "%s", name);
+}
 
 /* The archive with one member replaced, and valid checksums. */
 static wk_blob *repack(const char *name, const void *content, size_t size) {
@@ -47,7 +49,8 @@ static wk_pt2 *load_altered(const char *name, const char *old, const char *new) 
 /* On the sample inputs, and on copies of the weights, since one is written. */
 static wk_box run(const wk_pt2 *program) {
   wk_box samples = wk_pt2_sample_inputs(program), args = wk_box_list(NULL, 0);
-  if (wk_failed() || !wk_pt2_check_inputs(program, samples.list->at, samples.list->count)) return WK_INVALID;
+  if (wk_failed() || !wk_pt2_check_inputs(program, samples.list->at, samples.list->count))
+    return WK_INVALID;
   for (int i = 0; i < program->input_count; i++)
     wk_list_append(args.list, i < program->weight_count
                                   ? wk_box_tensor(wk_tensor_clone(program->inputs[i].value.tensor))
@@ -67,7 +70,8 @@ static void a_program_describes_itself(void **state) {
   assert_succeeded();
   assert_int_equal(program->weight_count, 3);
   assert_int_equal(program->input_count, 5);
-  const wk_pt2_value *gain = &program->inputs[0], *count = &program->inputs[2], *rows = &program->inputs[3];
+  const wk_pt2_value *gain = &program->inputs[0], *count = &program->inputs[2],
+                     *rows = &program->inputs[3];
   assert_string_equal(gain->name, "gain");
   assert_true(gain->value.tensor->storage->file_backed);
   assert_ptr_equal(gain->value.tensor->storage, program->inputs[1].value.tensor->storage);
@@ -89,12 +93,15 @@ static void it_runs_from_memory_of_any_alignment(void **state) {
   const wk_blob *file = showcase();
   void *memory;
   wk_blob_new(file->size + 1, &memory);
-  const wk_pt2 *program = wk_pt2_load(wk_blob_borrow(memcpy((char *)memory + 1, file->data, file->size), file->size), NULL);
+  const wk_pt2 *program = wk_pt2_load(
+      wk_blob_borrow(memcpy((char *)memory + 1, file->data, file->size), file->size), NULL);
   assert_int_equal((uintptr_t)program->inputs[0].value.tensor->storage->data % sizeof(float), 0);
   wk_box results = run(program);
   assert_succeeded();
-  assert_close(results.list->at[0].tensor, wk_test_tensor(WK_FLOAT32, WK_SHAPE(4, 2), WK_VALUES(2, 4, 2, 4, 2, 4, 2, 4)), 0);
-  assert_close(results.list->at[1].tensor, wk_test_tensor(WK_FLOAT32, WK_SHAPE(8), WK_VALUES(3, 3, 3, 3, 3, 3, 3, 3)), 0);
+  assert_close(results.list->at[0].tensor,
+               wk_test_tensor(WK_FLOAT32, WK_SHAPE(4, 2), WK_VALUES(2, 4, 2, 4, 2, 4, 2, 4)), 0);
+  assert_close(results.list->at[1].tensor,
+               wk_test_tensor(WK_FLOAT32, WK_SHAPE(8), WK_VALUES(3, 3, 3, 3, 3, 3, 3, 3)), 0);
 }
 
 static bool accepts(const wk_pt2 *program, wk_dtype dtype, int rank, const int64_t *sizes) {
@@ -127,12 +134,15 @@ static void what_is_not_understood_is_named(void **state) {
   static const char *const cases[][4] = {
       {GRAPH, "% 3", "@ 3", "the guard `(L['batch']['rows'].size()[0] @ 3"},
       {GRAPH, "L['batch']", "L['other']['x']", "other.x.rows is not one of the inputs"},
-      {GRAPH, "\"name\": \"other\"", "\"name\": \"novel\"", "its argument 'novel' is not understood"},
+      {GRAPH, "\"name\": \"other\"", "\"name\": \"novel\"",
+       "its argument 'novel' is not understood"},
       {GRAPH, "as_graph", "as_program", "as_program"},
       {GRAPH, "\"major\": 8", "\"major\": 9", "version 9"},
       {GRAPH, "\"buffer\":", "\"cache\":", "an input of the kind cache"},
-      {WEIGHTS, "\"dtype\": 7", "\"dtype\": 29", "parameter gain: Wick lacks the dtype float8_e4m3fn"},
-      {WEIGHTS, "\"storage_offset\": {\"as_int\": 0", "\"storage_offset\": {\"as_int\": 1", "parameter gain"},
+      {WEIGHTS, "\"dtype\": 7", "\"dtype\": 29",
+       "parameter gain: Wick lacks the dtype float8_e4m3fn"},
+      {WEIGHTS, "\"storage_offset\": {\"as_int\": 0", "\"storage_offset\": {\"as_int\": 1",
+       "parameter gain"},
   };
   for (int i = 0; i < WK_COUNT(cases); i++) {
     assert_null(load_altered(cases[i][0], cases[i][1], cases[i][2]));
@@ -157,7 +167,8 @@ static void a_changed_weight_is_noticed(void **state) {
   const wk_blob *file = showcase();
   void *data;
   wk_blob *copy = wk_blob_new(file->size, &data);
-  char *weight = memmem(memcpy(data, file->data, file->size), file->size, (float[]){1, 2}, 2 * sizeof(float));
+  char *weight =
+      memmem(memcpy(data, file->data, file->size), file->size, (float[]){1, 2}, 2 * sizeof(float));
   weight[0] ^= 1;
   assert_null(wk_pt2_load(copy, NULL));
   assert_failed_with("checksum");
@@ -166,7 +177,8 @@ static void a_changed_weight_is_noticed(void **state) {
 static const char *damaged_member;
 
 static void load_damaged(wk_blob *blob) {
-  const wk_pt2 *program = wk_pt2_load(damaged_member ? repack(damaged_member, blob->data, blob->size) : blob, NULL);
+  const wk_pt2 *program =
+      wk_pt2_load(damaged_member ? repack(damaged_member, blob->data, blob->size) : blob, NULL);
   if (program) run(program);
 }
 

@@ -31,8 +31,10 @@ static wk_dict *some_tensors(void) {
   wk_box transposed = WK_CALL("aten::t", wk_box_tensor(table(WK_INT16)));
   wk_dict_set(tensors.dict, wk_box_text("a/flags"), wk_box_tensor(table(WK_UINT8)));
   wk_dict_set(tensors.dict, wk_box_text("a/\"strided\""), transposed);
-  wk_dict_set(tensors.dict, wk_box_text("a/scalar"), wk_box_tensor(wk_test_random(WK_FLOAT64, 0, NULL)));
-  wk_dict_set(tensors.dict, wk_box_text("a/empty"), wk_box_tensor(wk_test_random(WK_FLOAT16, WK_SHAPE(0))));
+  wk_dict_set(tensors.dict, wk_box_text("a/scalar"),
+              wk_box_tensor(wk_test_random(WK_FLOAT64, 0, NULL)));
+  wk_dict_set(tensors.dict, wk_box_text("a/empty"),
+              wk_box_tensor(wk_test_random(WK_FLOAT16, WK_SHAPE(0))));
   return tensors.dict;
 }
 
@@ -43,7 +45,8 @@ static void what_is_written_is_read_back(void **state) {
     assert_true(wk_tensor_file_write(paths[i], tensors));
     wk_box read = read_path(paths[i]);
     for (int k = 0; k < tensors->keys->count; k++)
-      assert_close(named(read, tensors->keys->at[k].string->text), tensors->values->at[k].tensor, 0);
+      assert_close(named(read, tensors->keys->at[k].string->text), tensors->values->at[k].tensor,
+                   0);
   }
   wk_box one = wk_box_dict();
   wk_dict_set(one.dict, wk_box_text("x"), wk_box_tensor(table(WK_BFLOAT16)));
@@ -110,13 +113,18 @@ static wk_box unpickle(const uint8_t *data, size_t size) {
 }
 
 static void a_pickle_is_only_data(void **state) {
-  wk_box numbers = unpickle(BYTES("\x80\x02(J\xfe\xff\xff\xff\x8a\x02\x00\x80G?\xe0\0\0\0\0\0\0t."));
-  assert_true(wk_box_same(numbers, wk_box_tuple(WK_BOXES(wk_box_int(-2), wk_box_int(-32768), wk_box_float(0.5)))));
-  assert_string_equal(wk_pickle_class(unpickle(BYTES("\x80\x02" "cmath\nsqrt\nK\x04\x85R."))), "math.sqrt");
+  wk_box numbers =
+      unpickle(BYTES("\x80\x02(J\xfe\xff\xff\xff\x8a\x02\x00\x80G?\xe0\0\0\0\0\0\0t."));
+  assert_true(wk_box_same(
+      numbers, wk_box_tuple(WK_BOXES(wk_box_int(-2), wk_box_int(-32768), wk_box_float(0.5)))));
+  assert_string_equal(wk_pickle_class(unpickle(BYTES("\x80\x02"
+                                                     "cmath\nsqrt\nK\x04\x85R."))),
+                      "math.sqrt");
 }
 
 static void a_pickle_cannot_be_cyclic_or_enormous(void **state) {
-  unpickle(BYTES("\x80\x02]q\x00h\x00" "a."));
+  unpickle(BYTES("\x80\x02]q\x00h\x00"
+                 "a."));
   assert_failed_with("cyclic");
   wk_text doubling = {0};
   wk_text_printf(&doubling, "N");
