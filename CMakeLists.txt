@@ -22,8 +22,14 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 string(REPLACE "-O3" "-O2" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
 
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET json-c libdeflate sleef)
+find_package(PkgConfig)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(DEPENDENCIES IMPORTED_TARGET json-c libdeflate sleef)
+endif()
+if(NOT DEPENDENCIES_FOUND)
+  message(FATAL_ERROR "Wick needs pkg-config, and the headers of json-c, libdeflate and SLEEF. "
+                      "On Debian or Ubuntu, `tools/system_packages.sh build` installs them.")
+endif()
 
 # What the library and everything that uses its internal headers compile with.
 add_library(wick_settings INTERFACE)
@@ -57,10 +63,8 @@ target_include_directories(wick_shared PUBLIC include)
 set_target_properties(wick_static wick_shared PROPERTIES OUTPUT_NAME wick)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
-if(cli_sources)
-  add_executable(wick ${cli_sources})
-  target_link_libraries(wick PRIVATE wick_static)
-endif()
+add_executable(wick ${cli_sources})
+target_link_libraries(wick PRIVATE wick_static)
 
 add_subdirectory(bench)
 

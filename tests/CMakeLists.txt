@@ -12,9 +12,17 @@ target_compile_options(wick_test_support PUBLIC -Wno-unused-parameter)
 target_compile_definitions(wick_test_support
                            PUBLIC WK_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
+# The tests that try each instruction set are labelled `kernels`, and this target builds them.
+add_custom_target(kernel_tests)
+
 foreach(source IN LISTS test_sources)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE wick_test_support)
   add_test(NAME ${name} COMMAND ${name})
+  file(STRINGS ${source} tries_each_isa REGEX "wk_test_each_isa" LIMIT_COUNT 1)
+  if(tries_each_isa)
+    set_tests_properties(${name} PROPERTIES LABELS kernels)
+    add_dependencies(kernel_tests ${name})
+  endif()
 endforeach()

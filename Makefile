@@ -1,0 +1,73 @@
+# A front for CMake and the scripts in tools/. docs/development.md describes the targets.
+
+VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/wick/venv
+ifdef PYTHON
+python_packages := @:
+else
+PYTHON := $(VENV)/bin/python
+python_packages := @tools/python_packages.sh "$(VENV)"
+endif
+
+export JOBS ?= $(shell nproc)
+# Options for each configuration, such as -DWICK_WERROR=ON.
+export CMAKE_OPTIONS
+
+ctest := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
+system_packages := @tools/system_packages.sh
+
+.PHONY: all demo check test test-pretrained test-aarch64 sanitize lint format bench clean
+# The targets share build/, and each is parallel in itself.
+.NOTPARALLEL:
+
+all:
+	@tools/build.sh build wick
+
+demo:
+	$(system_packages) build
+	@tools/build.sh build classify_digits
+	build/examples/classify_digits examples/digits/digits.pt2 examples/digits/held_out.txt
+
+check:
+	$(system_packages) build test
+	@tools/build.sh build -DWICK_TESTS=ON all
+	$(ctest) build $(CTEST_ARGS)
+
+test: check
+	$(system_packages) python
+	$(python_packages) tests/requirements.txt
+	$(PYTHON) -m pytest --numprocesses $(JOBS) $(ARGS)
+
+test-pretrained:
+	$(system_packages) build python
+	$(python_packages) tests/requirements.txt
+	@tools/build.sh build wick
+	$(PYTHON) -m pytest tests/pretrained $(ARGS)
+
+test-aarch64:
+	@tools/test_aarch64.sh build-aarch64
+
+sanitize:
+	$(system_packages) build test
+	@tools/build.sh build-sanitize -DWICK_TESTS=ON -DWICK_SANITIZE=address,undefined \
+	  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -g1" all
+	$(ctest) build-sanitize $(CTEST_ARGS)
+
+lint:
+	$(system_packages) build test lint python
+	$(python_packages) tests/requirements.txt tools/requirements.txt
+	@tools/build.sh build -DWICK_TESTS=ON
+	@$(PYTHON) tools/lint.py --jobs $(JOBS) $(ARGS)
+
+format:
+	$(system_packages) lint python
+	$(python_packages) tools/requirements.txt
+	@$(PYTHON) tools/lint.py --fix clang-format ruff
+
+bench:
+	$(system_packages) build bench python
+	$(python_packages) tests/requirements.txt bench/requirements.txt
+	@tools/build.sh build wick wick_shared bench_limits bench_planning
+	$(PYTHON) -m bench $(ARGS)
+
+clean:
+	rm -rf build build-sanitize build-aarch64 .mypy_cache .pytest_cache .ruff_cache

@@ -1,0 +1,41 @@
+#!/bin/sh
+# Usage: system_packages.sh GROUP...
+# Installs those of the groups' Debian or Ubuntu packages that are missing.
+set -eu
+
+packages_of() {
+  case $1 in
+    build) echo gcc libc6-dev make cmake pkg-config libjson-c-dev libdeflate-dev libsleef-dev ;;
+    test) echo libcmocka-dev ;;
+    lint) echo clang-format clang-tidy ;;
+    bench) echo g++ ;; # for torch.compile
+    aarch64) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
+    python) python3 -c 'import ensurepip' 2>/dev/null || echo python3 python3-venv ;;
+    *) echo "There is no group of packages called '$1'." >&2 && return 1 ;;
+  esac
+}
+
+wanted=
+for group; do wanted="$wanted $(packages_of "$group")"; done
+
+if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+  [ -z "${wanted# }" ] ||
+    echo "This is not Debian or Ubuntu, so nothing is installed. If the next step fails, install your system's equivalents of:" $wanted >&2
+  exit 0
+fi
+
+missing=
+for package in $wanted; do
+  dpkg-query --show --showformat '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+    missing="$missing $package"
+done
+[ -n "$missing" ] || exit 0
+
+sudo=
+if [ "$(id -u)" -ne 0 ]; then
+  command -v sudo >/dev/null || { echo "Please install, as root:$missing" >&2 && exit 1; }
+  sudo=sudo
+fi
+echo "Installing the missing system packages:$missing"
+$sudo apt-get update -qq
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing
