@@ -84,15 +84,6 @@ def check_rank_at_least(input: Tensor, rank: int) -> None:
         raise RuntimeError(f"expected at least {rank} dimensions, but got sizes {input.shape}")
 
 
-def along(dim: int, index: Tensor) -> list[Tensor | None]:
-    """The indices of `x[:, ..., :, index]`, with `index` at `dim`, which is already wrapped."""
-    indices: list[Tensor | None] = []
-    for _ in range(dim):
-        indices.append(None)
-    indices.append(index)
-    return indices
-
-
 def widened(input: Tensor) -> Tensor:
     """The tensor in the dtype that its arithmetic is done in."""
     if input.dtype == torch.float16 or input.dtype == torch.bfloat16:

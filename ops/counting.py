@@ -51,7 +51,7 @@ def distinct_values(
 def unique(
     input: Tensor, sorted: bool, return_inverse: bool, return_counts: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
-    return distinct_values(input, True, return_inverse or return_counts, return_counts)
+    return distinct_values(input, True, return_inverse, return_counts)
 
 
 @register_decomposition(aten._unique.default)

@@ -102,6 +102,8 @@ def chunk_cat(tensors: list[Tensor], dim: int, num_chunks: int) -> Tensor:
     position = wrap_dim(dim, tensors[0].dim())
     pieces: list[Tensor] = []
     for tensor in tensors:
+        if tensor.numel() == 0:
+            raise RuntimeError(f"cannot cut an empty tensor, of sizes {tensor.shape}")
         padding = [0, 0] * (tensor.dim() - position - 1) + [0, -tensor.size(position) % num_chunks]
         padded = aten.constant_pad_nd(tensor, padding, 0)
         pieces.append(padded.view(tensor.size()[:position] + [num_chunks, -1]))

@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor
 
-from .common import along, fresh_copy, with_size, wrap_dim
+from .common import fresh_copy, with_size, wrap_dim
 from .gathering import as_optional, check_mask_sizes, clamped_indices, is_mask, without_masks
 from .registry import Number, aten, register_decomposition
 
@@ -87,6 +87,15 @@ def masked_index_put_accumulate(
         return input.clone()
     addends = values.masked_fill(~mask, 0)
     return aten.index_put.default(input, clamped_indices(input, indices), addends, True)
+
+
+def along(dim: int, index: Tensor) -> list[Tensor | None]:
+    """The indices of `x[:, ..., :, index]`, with `index` at `dim`, which is already wrapped."""
+    indices: list[Tensor | None] = []
+    for _ in range(dim):
+        indices.append(None)
+    indices.append(index)
+    return indices
 
 
 @register_decomposition(aten.put.default)

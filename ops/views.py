@@ -136,7 +136,11 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
 
 @register_decomposition(aten.narrow.Tensor)
 def narrow_from_tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Tensor:
-    if start.dim() != 0 or start.is_floating_point() or start.is_complex():
+    if (
+        start.dim() != 0
+        or start.dtype == torch.bool
+        or not torch.can_cast(start.dtype, torch.int64)
+    ):
         raise RuntimeError("start must be a 0-d tensor of integers")
     return input.narrow(dim, int(start), length)
 

@@ -121,6 +121,8 @@ def test_results_match(wick, op, args, kwargs):
     call(aten.unfold.default, vector, 0, 6, 1),
     call(aten.unflatten.int, cube, 1, [2, -1]),
     call(aten.narrow.default, vector, 0, 3, 3),
+    call(aten.narrow.Tensor, vector, 0, torch.tensor(True), 1),
+    call(aten._chunk_cat.default, [vector, torch.empty(0)], 0, 1),
     call(aten.split_with_sizes.default, vector, [6, -1]),
     call(aten.hsplit.int, matrix, 3),
     call(aten.cat.default, [matrix, matrix[:, :1]], 0),

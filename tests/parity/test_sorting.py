@@ -61,7 +61,7 @@ edges = tensor([-1.0, 0.0, 0.0, 0.5, 2.0])
     call(aten.nonzero_static.default, special, size=13, fill_value=-7),
     call(aten.where.default, scalar > 9),
     call(aten._unique2.default, ties, True, True, True),
-    call(aten._unique2.default, ties > 0),
+    call(aten._unique2.default, ties > 0, True, False, True),
     call(aten._unique2.default, empty, True, True, True),
     call(aten._unique.default, scalar, True, True),
     call(aten.unique_dim.default, ties[:2].abs(), 1, True, True, True),
