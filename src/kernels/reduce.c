@@ -79,6 +79,24 @@ static double complex log_add_complex(double complex a, double complex b) {
 #define LOG_ADD log_add_complex
 #include "kernels/reduce_loops.inc"
 
+/* any() and all(), in a loop that the compiler vectorises. */
+static void fold_bytes(wk_reduction op, wk_partial *partials, const wk_lines *lines) {
+  if (lines->stride != 1 || (op != WK_REDUCE_MAX && op != WK_REDUCE_MIN)) {
+    fold_uint8(op, partials, lines);
+    return;
+  }
+  for (int64_t line = 0; line < lines->count; line++) {
+    const uint8_t *x = (const uint8_t *)lines->data + line * lines->gap;
+    uint8_t lowest = UINT8_MAX, highest = 0;
+    for (int64_t i = 0; i < lines->length; i++) {
+      lowest = x[i] < lowest ? x[i] : lowest;
+      highest = x[i] > highest ? x[i] : highest;
+    }
+    merge_uint8(op, &partials[line],
+                &(wk_partial){.integer = seeks_highest(op) ? highest : lowest});
+  }
+}
+
 /* From here on, an inlined function's `op` is a constant: a sum, a maximum or a minimum. */
 static WK_INLINE wk_vf32 combine(wk_reduction op, wk_vf32 a, wk_vf32 b) {
   return is_sum(op) ? a + b : seeks_highest(op) ? wk_vmaximum(a, b) : wk_vminimum(a, b);
@@ -193,7 +211,7 @@ static void fold_vectors(wk_reduction op, wk_partial *partials, const wk_lines *
 }
 
 const wk_reduce_table WK_ISA(wk_reduce) = {
-    .uint8 = {identity_uint8, fold_uint8, merge_uint8, scan_uint8},
+    .uint8 = {identity_uint8, fold_bytes, merge_uint8, scan_uint8},
     .int64 = {identity_int64, fold_int64, merge_int64, scan_int64},
     .float32 = {identity_float32, fold_vectors, merge_float32, scan_float32},
     .float64 = {identity_float64, fold_float64, merge_float64, scan_float64},

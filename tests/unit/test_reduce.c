@@ -131,6 +131,16 @@ static void integers_sum_in_int64_and_wrap(void **state) {
                wk_test_tensor(WK_INT64, 0, NULL, WK_VALUES(-0x1p63)), 0);
 }
 
+static void one_element_decides_any_and_all(void **state) {
+  wk_tensor *x = wk_tensor_fill(wk_tensor_empty(WK_BOOL, WK_SHAPE(4, 70)), wk_box_bool(false));
+  memset((bool *)wk_tensor_address(x) + 139, true,
+         140); /* all of row 2, one of row 1, and row 3 but one */
+  assert_close(wk_unbox_tensor(WK_CALL("aten::amax", TENSOR(x), dims_in(2))),
+               wk_test_tensor(WK_BOOL, WK_SHAPE(4), WK_VALUES(0, 1, 1, 1)), 0);
+  assert_close(wk_unbox_tensor(WK_CALL("aten::amin", TENSOR(x), dims_in(2))),
+               wk_test_tensor(WK_BOOL, WK_SHAPE(4), WK_VALUES(0, 0, 1, 0)), 0);
+}
+
 static void an_empty_reduction_gives_its_identity_or_fails(void **state) {
   wk_box empty = TENSOR(wk_tensor_empty(WK_FLOAT32, WK_SHAPE(0, 2)));
   assert_close(wk_unbox_tensor(WK_CALL("aten::prod.dim_int", empty, INT(0))),
@@ -203,6 +213,7 @@ int main(void) {
       WK_TEST(the_first_extreme_wins_and_nan_beats_all),
       WK_TEST(a_flat_index_is_row_major_in_any_layout),
       WK_TEST(integers_sum_in_int64_and_wrap),
+      WK_TEST(one_element_decides_any_and_all),
       WK_TEST(an_empty_reduction_gives_its_identity_or_fails),
       WK_TEST(bad_arguments_are_named),
       WK_TEST(cumsum_runs_along_any_dimension),
