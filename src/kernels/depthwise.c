@@ -9,6 +9,7 @@
 #include "kernels/gemm.h"
 #include "kernels/simd/simd.h"
 
+/* Eight sums keep two FMA units busy. Lines are listed for a strip of blocks at a time. */
 enum { BLOCK = 8, STRIP = 8 * BLOCK, WIDEST = 7, PANEL_WIDTH = WK_PANEL_VECTORS * WK_LANES };
 
 typedef struct line {

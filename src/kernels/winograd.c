@@ -1,7 +1,7 @@
 /* The polynomials are evaluated at 0, ±A, ±B and infinity. With A = 1/sqrt(2) and B = sqrt(2) the
- * rounding error is several times smaller than with the textbook's ±1 and ±2, and with FMA the cost
- * is the same. The Lagrange denominators are in the last transform, which leaves the filters' one
- * cheap enough to repeat on every run. */
+ * points' powers stay closer to 1 than the textbook's ±1 and ±2, so there is less cancellation, and
+ * with FMA the cost is the same. The Lagrange denominators are in the last transform, which leaves
+ * the filters' one cheap enough to repeat on every run. */
 #include "kernels/winograd.h"
 
 #include "kernels/simd/simd.h"
