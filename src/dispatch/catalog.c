@@ -70,13 +70,3 @@ void wk_catalog_visit(const char *name, const wk_primitive *const *primitives,
     }
   }
 }
-
-const wk_primitive *wk_catalog_find_primitive(const char *name,
-                                              const wk_primitive *const *primitives) {
-  size_t length = strlen(name);
-  for (; primitives && *primitives; primitives++)
-    for (const wk_primitive *row = *primitives; row->name; row++)
-      if (begins_with(row->name, name, length) && (!row->name[length] || row->name[length] == '('))
-        return row;
-  return NULL;
-}

@@ -14,7 +14,3 @@ typedef struct wk_catalog_entry {
 typedef bool wk_catalog_visitor(void *context, const wk_catalog_entry *entry);
 void wk_catalog_visit(const char *name, const wk_primitive *const *primitives,
                       wk_catalog_visitor *visit, void *context);
-
-/* The row that implements the overload `name`, or NULL. */
-const wk_primitive *wk_catalog_find_primitive(const char *name,
-                                              const wk_primitive *const *primitives);

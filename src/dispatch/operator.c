@@ -22,6 +22,7 @@ static struct {
   wk_mutex mutex;
   wk_built_ins built_ins;
   wk_map by_name;
+  wk_map primitives; /* by name; filled when the first record is made */
   /* Operators defined at run time. Graphs may point to one after its handle is released, so it then
    * leaves `by_name` but stays here. */
   WK_VECTOR(wk_op *) defined;
@@ -35,14 +36,27 @@ uint64_t wk_dispatch_generation(void) { return table.generation; }
 
 /* The functions from here to wk_op_lookup hold the mutex. */
 
+static bool index_primitives(void) {
+  if (table.primitives.count > 0) return true;
+  for (const wk_primitive *const *rows = table.built_ins.primitives; rows && *rows; rows++) {
+    for (const wk_primitive *row = *rows; row->name; row++) {
+      if (wk_map_put(&table.primitives, row->name, strcspn(row->name, "("), (void *)row)) continue;
+      wk_map_free(&table.primitives);
+      return false;
+    }
+  }
+  return true;
+}
+
 static wk_op *add_record(const char *text, size_t length, unsigned facts) {
+  if (!index_primitives()) return NULL;
   wk_scope scope = wk_scope_begin();
   wk_schema *schema = wk_schema_parse(text, length);
   wk_op *op = schema ? WK_ARENA_NEW(&table.arena, wk_op) : NULL;
   if (op && wk_map_put(&table.by_name, schema->name, strlen(schema->name), op)) {
     op->schema = wk_retain(schema);
     op->facts = facts;
-    op->primitive = wk_catalog_find_primitive(schema->name, table.built_ins.primitives);
+    op->primitive = wk_map_get(&table.primitives, schema->name, strlen(schema->name));
   } else {
     op = NULL;
   }

@@ -171,11 +171,6 @@ const wk_list *wk_executor_run(wk_executor *executor, wk_context *context, const
   return results;
 }
 
-bool wk_executor_is_ready(wk_executor *executor, const wk_context *context, const wk_box *args,
-                          int count) {
-  return find_binding(executor, wk_signature_of(context, args, count));
-}
-
 enum { PAGE_BYTES = 4096 };
 
 /* Faults each page in, keeping what it holds: an area may have the last run's results. */

@@ -24,11 +24,6 @@ wk_executor *wk_executor_new(wk_planner *planner);
 const wk_list *wk_executor_run(wk_executor *executor, wk_context *context, const wk_box *args,
                                int count);
 
-/* Whether a run on such arguments would take that fast path. What was checked about their sizes
- * before that earlier run then need not be checked again. */
-bool wk_executor_is_ready(wk_executor *executor, const wk_context *context, const wk_box *args,
-                          int count);
-
 /* Plans for arguments like these, pins the plan and touches its memory. It reads no argument's
  * data, and runs nothing. Of a function with several regions it prepares the first. */
 bool wk_executor_prepare(wk_executor *executor, wk_context *context, const wk_box *args, int count);

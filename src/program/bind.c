@@ -16,6 +16,7 @@ static bool bind_number(const wk_port *port, const wk_array *array, const wk_geo
                    wk_sizes_text(geo).text);
   if (!wk_array_check_data(array, geo)) return false;
   *argument = wk_element_load(array->dtype, array->data);
+  argument->varying = true;
   return port->rank == WK_NO_RANK || wk_number_dtype(*argument) == port->dtype ||
          wk_fail(WK_ERR_ARGUMENT, "it must be %s, not %s", wk_dtype_name(port->dtype),
                  wk_dtype_name(array->dtype));

@@ -39,6 +39,10 @@ static void add_kernel_name(void *text, const wk_step_report *step) {
   wk_text_printf(text, "%s%s", ((wk_text *)text)->length ? " " : "", step->kernel);
 }
 
+static void add_description(void *text, const wk_step_report *step) {
+  wk_text_printf(text, "%s\n", step->description);
+}
+
 /* The plan calls just these kernels, and its result is the eager one. */
 static void assert_plan(const char *source, const char *kernels, const wk_box *args, int count) {
   wk_callable *function = compile(source);
@@ -151,12 +155,17 @@ static void many_sizes_leave_memory_flat_and_share_one_packed_weight(void **stat
   assert_close(run(executor, WK_BOXES(row, w))->at[0].tensor, first, 0);
 }
 
+static bool runs_without_tracing(wk_executor *executor, wk_box x) {
+  int64_t allocations = wk_memory_allocations();
+  return run(executor, &x, 1) && wk_memory_allocations() == allocations;
+}
+
 static void only_a_value_that_depends_on_data_ends_a_region(void **state) {
   wk_box x = input(WK_SHAPE(3));
   wk_executor *constant = executor_of(compile(PRELUDE "def f(x: Tensor) -> Tensor:\n"
                                                       "  return x * int(torch.arange(4).sum())\n"));
   assert_non_null(run(constant, &x, 1));
-  assert_true(wk_executor_is_ready(constant, wk_context_current(), &x, 1));
+  assert_true(runs_without_tracing(constant, x));
 
   wk_callable *loop = compile(PRELUDE "def f(x: Tensor) -> Tensor:\n"
                                       "  while bool(x.abs().max() < 50):\n"
@@ -165,7 +174,23 @@ static void only_a_value_that_depends_on_data_ends_a_region(void **state) {
   wk_executor *looping = executor_of(loop);
   for (int trial = 0; trial < 5; trial++, x = input(WK_SHAPE(3)))
     assert_close(run(looping, &x, 1)->at[0].tensor, wk_callable_call(loop, &x, 1).tensor, 1e-5);
-  assert_false(wk_executor_is_ready(looping, wk_context_current(), &x, 1));
+  assert_false(runs_without_tracing(looping, x));
+}
+
+static void values_of_a_varying_number_share_one_plan(void **state) {
+  wk_callable *function = compile(PRELUDE "def f(x: Tensor, n: int) -> Tensor:\n"
+                                          "  return x * (n + 1)\n");
+  wk_executor *executor = executor_of(function);
+  wk_box args[] = {input(WK_SHAPE(3)), {WK_BOX_INT, .varying = true}};
+  for (int trial = 0; trial < 6; trial++) {
+    args[1].integer = trial % 3;
+    assert_close(run(executor, args, 2)->at[0].tensor, wk_callable_call(function, args, 2).tensor,
+                 0);
+  }
+  wk_text formula = {0};
+  wk_executor_describe(executor, add_description, &formula, NULL);
+  assert_non_null(strstr(formula.data, "x2"));
+  wk_text_free(&formula);
 }
 
 static void keep_line(void *text, const char *line, size_t length) {
@@ -250,6 +275,7 @@ int main(void) {
       WK_TEST(a_prepared_run_allocates_nothing_even_on_its_own_result),
       WK_TEST(many_sizes_leave_memory_flat_and_share_one_packed_weight),
       WK_TEST(only_a_value_that_depends_on_data_ends_a_region),
+      WK_TEST(values_of_a_varying_number_share_one_plan),
       WK_TEST(effects_happen_at_each_run_and_before_a_later_error),
       WK_TEST(a_registration_makes_earlier_plans_stale),
       WK_TEST(planning_survives_any_failed_allocation),
