@@ -6,6 +6,7 @@ from torch.types import Number
 
 from .arithmetic import scaled
 from .common import wrap_dim
+from .dtypes import check_same_dtype
 from .registry import aten, register_decomposition
 
 
@@ -61,8 +62,7 @@ def leaky_relu(input: Tensor, negative_slope: Number) -> Tensor:
 
 @register_decomposition(aten._prelu_kernel.default, dtypes="floating")
 def prelu_broadcasting(input: Tensor, weight: Tensor) -> Tensor:
-    if input.dtype != weight.dtype:
-        raise RuntimeError("the input and the weight must have the same dtype")
+    check_same_dtype(input, weight)
     return torch.where(input > 0, input, input * weight)
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.types import Number
 
+from .dtypes import check_same_dtype, dtype_text
 from .registry import aten, register_decomposition
 
 
@@ -50,11 +51,6 @@ def all_false(input: Tensor) -> Tensor:
 @register_decomposition(aten.signbit.default, dtypes="real")
 def signbit(input: Tensor) -> Tensor:
     return torch.copysign(torch.ones_like(input), input) < 0
-
-
-def check_same_dtype(first: Tensor, second: Tensor) -> None:
-    if first.dtype != second.dtype:
-        raise RuntimeError("both tensors must have the same dtype")
 
 
 @register_decomposition(aten.isclose.default)
@@ -126,7 +122,7 @@ def clip_tensor(input: Tensor, min: Tensor | None, max: Tensor | None) -> Tensor
 
 def check_fill_mask(mask: Tensor) -> None:
     if mask.dtype != torch.bool:
-        raise RuntimeError("the mask must be bool")
+        raise RuntimeError(f"the mask must be bool, not {dtype_text(mask)}")
 
 
 @register_decomposition(aten.masked_fill.Scalar)

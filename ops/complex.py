@@ -5,20 +5,21 @@ import math
 import torch
 from torch import Tensor
 
+from .dtypes import check_same_dtype, dtype_text
 from .registry import aten, register_decomposition
 
 
 @register_decomposition(aten.complex.default, dtypes="floating")
 def complex_from_parts(real: Tensor, imag: Tensor) -> Tensor:
-    if real.dtype != imag.dtype or real.element_size() < 4:
-        raise RuntimeError("both parts must be float32, or both float64")
+    check_same_dtype(real, imag)
+    if real.element_size() < 4:
+        raise RuntimeError(f"the parts must be float32 or float64, not {dtype_text(real)}")
     return torch.view_as_complex(torch.stack(torch.broadcast_tensors([real, imag]), -1))
 
 
 @register_decomposition(aten.polar.default, dtypes="floating")
 def polar(abs: Tensor, angle: Tensor) -> Tensor:
-    if abs.dtype != angle.dtype:
-        raise RuntimeError("the magnitude and the angle must have the same dtype")
+    check_same_dtype(abs, angle)
     return torch.complex(abs * torch.cos(angle), abs * torch.sin(angle))
 
 

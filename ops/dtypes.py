@@ -1,6 +1,16 @@
-"""Facts about dtypes that elementwise decompositions need."""
+"""Facts about dtypes that decompositions share."""
 
 import torch
+from torch import Tensor
+
+
+def dtype_text(tensor: Tensor) -> str:
+    return torch.ops.wick.dtype_name(tensor.dtype)
+
+
+def check_same_dtype(a: Tensor, b: Tensor) -> None:
+    if a.dtype != b.dtype:
+        raise RuntimeError(f"expected one dtype, not {dtype_text(a)} and {dtype_text(b)}")
 
 
 def is_floating_dtype(dtype: int) -> bool:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .common import product, wrap_dims
-from .matmul import check_factor_dtypes
+from .dtypes import check_same_dtype
 from .registry import aten, register_decomposition
 
 
@@ -165,7 +165,7 @@ def einsum(equation: str, tensors: list[Tensor], path: list[int] | None) -> Tens
 def tensordot(input: Tensor, other: Tensor, dims_self: list[int], dims_other: list[int]) -> Tensor:
     if len(dims_self) != len(dims_other):
         raise RuntimeError(f"the lists of dimensions {dims_self} and {dims_other} differ in length")
-    check_factor_dtypes(input, other)
+    check_same_dtype(input, other)
     rank = input.dim()
     left = [d for d in range(rank)]
     right = [rank + d for d in range(other.dim())]

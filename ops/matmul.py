@@ -5,21 +5,13 @@ from torch import Tensor
 from torch.types import Number
 
 from .common import broadcast_sizes, widened, wrap_dim
+from .dtypes import check_same_dtype, dtype_text
 from .registry import aten, register_decomposition
 
 
 def check_factor_rank(name: str, tensor: Tensor, rank: int) -> None:
     if tensor.dim() != rank:
         raise RuntimeError(f"{name} must have {rank} dimensions, but has sizes {tensor.shape}")
-
-
-def dtype_text(tensor: Tensor) -> str:
-    return torch.ops.wick.dtype_name(tensor.dtype)
-
-
-def check_factor_dtypes(a: Tensor, b: Tensor) -> None:
-    if a.dtype != b.dtype:
-        raise RuntimeError(f"expected one dtype, not {dtype_text(a)} and {dtype_text(b)}")
 
 
 def is_exact(tensor: Tensor) -> bool:
@@ -51,10 +43,10 @@ def add_term(input: Tensor, term: Tensor, beta: Number, alpha: Number) -> Tensor
 
 
 def add_product(input: Tensor, left: Tensor, right: Tensor, beta: Number, alpha: Number) -> Tensor:
-    check_factor_dtypes(input, left)
+    check_same_dtype(input, left)
     if beta == 1 and alpha == 1 and input.shape == [right.size(-1)]:
         return torch.ops.wick.matrix_product(left, right, input)
-    check_factor_dtypes(left, right)
+    check_same_dtype(left, right)
     term = torch.ops.wick.matrix_product(widened(left), widened(right))
     return add_term(input, term, beta, alpha)
 
@@ -92,7 +84,7 @@ def mv(input: Tensor, vec: Tensor) -> Tensor:
 
 @register_decomposition(aten.dot.default, dtypes="integer|floating|complex")
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
-    check_factor_dtypes(input, tensor)
+    check_same_dtype(input, tensor)
     if input.dim() != 1 or input.shape != tensor.shape:
         raise RuntimeError(f"expected vectors of one length, not {input.shape} and {tensor.shape}")
     return torch.sum(widened(input) * widened(tensor)).to(input.dtype)
@@ -128,7 +120,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     result = torch.matmul(input, weight.t())
     if bias is None:
         return result
-    check_factor_dtypes(result, bias)
+    check_same_dtype(result, bias)
     return add_term(bias, result, 1, 1)
 
 
@@ -161,8 +153,8 @@ def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, beta: Number, alpha: N
 
 @register_decomposition(aten.addmv.default)
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, beta: Number, alpha: Number) -> Tensor:
-    check_factor_dtypes(input, mat)
-    check_factor_dtypes(mat, vec)
+    check_same_dtype(input, mat)
+    check_same_dtype(mat, vec)
     return add_term(input, torch.mv(widened(mat), widened(vec)), beta, alpha)
 
 
@@ -178,7 +170,7 @@ def addr(input: Tensor, vec1: Tensor, vec2: Tensor, beta: Number, alpha: Number)
 
 def as_result_dtype(factor: Tensor, other: Tensor, dtype: int) -> Tensor:
     """For the overloads that give float32 from narrower factors."""
-    check_factor_dtypes(factor, other)
+    check_same_dtype(factor, other)
     if dtype == factor.dtype:
         return factor
     wide = widened(factor)
@@ -263,8 +255,8 @@ def grouped_mm(
 @register_decomposition(aten.bilinear.default)
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     check_factor_rank("the weight", weight, 3)
-    check_factor_dtypes(input1, input2)
-    check_factor_dtypes(input1, weight)
+    check_same_dtype(input1, input2)
+    check_same_dtype(input1, weight)
     batch = input1.shape[:-1]
     if input1.shape != batch + [weight.size(1)] or input2.shape != batch + [weight.size(2)]:
         raise RuntimeError(
@@ -275,7 +267,7 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
     result = torch.matmul(matrices, widened(input1).unsqueeze(-1)).squeeze(-1)
     if bias is None:
         return result.to(weight.dtype)
-    check_factor_dtypes(weight, bias)
+    check_same_dtype(weight, bias)
     if bias.shape != weight.shape[:1]:
         raise RuntimeError(f"a bias of sizes {bias.shape} does not fit a weight {weight.shape}")
     return add_term(bias, result, 1, 1)
@@ -391,13 +383,13 @@ def linalg_matrix_power(input: Tensor, n: int) -> Tensor:
 
 @register_decomposition(aten.linalg_vecdot.default, dtypes="floating|complex")
 def linalg_vecdot(x: Tensor, y: Tensor, dim: int) -> Tensor:
-    check_factor_dtypes(x, y)
+    check_same_dtype(x, y)
     return torch.sum(torch.conj(widened(x)) * widened(y), [dim]).to(x.dtype)
 
 
 @register_decomposition(aten.linalg_cross.default, dtypes="integer|floating|complex")
 def linalg_cross(input: Tensor, other: Tensor, dim: int) -> Tensor:
-    check_factor_dtypes(input, other)
+    check_same_dtype(input, other)
     if input.dim() != other.dim() or input.size(dim) != 3 or other.size(dim) != 3:
         raise RuntimeError(
             f"sizes {input.shape} and {other.shape} need one rank, and 3 at dimension {dim}"

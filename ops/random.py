@@ -7,6 +7,7 @@ from torch import Generator, Tensor
 
 from .common import broadcast_sizes
 from .creation import dtype_or
+from .dtypes import dtype_text
 from .registry import aten, register_decomposition
 
 
@@ -316,7 +317,7 @@ def unit_doubles(like: Tensor) -> Tensor:
 @register_decomposition(aten.bernoulli.Tensor)
 def bernoulli_with(input: Tensor, p: Tensor, generator: Generator | None) -> Tensor:
     if not p.is_floating_point():
-        raise RuntimeError("probabilities must have a floating dtype")
+        raise RuntimeError(f"probabilities must be floating point, not {dtype_text(p)}")
     aten._assert_async(((p >= 0) & (p <= 1)).all(), "every probability must be from 0 to 1")
     draws = torch.rand_like(input, dtype=torch.promote_types(p.dtype, torch.float32))
     return (draws < p.expand(input.shape)).to(input.dtype)

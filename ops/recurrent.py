@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from .common import widened
-from .matmul import check_factor_dtypes, check_factor_rank
+from .dtypes import check_same_dtype
+from .matmul import check_factor_rank
 from .registry import aten, register_decomposition
 
 
@@ -73,7 +74,7 @@ def check_recurrent_state(
 def widen_optional(tensor: Tensor | None, like: Tensor) -> Tensor | None:
     if tensor is None:
         return None
-    check_factor_dtypes(like, tensor)
+    check_same_dtype(like, tensor)
     return widened(tensor)
 
 
@@ -91,7 +92,7 @@ def recurrent_direction(
 ) -> tuple[Tensor, Tensor | None]:
     """Every state, and the last memory, for an input of [steps, batch, features]."""
     for operand in [state, w_ih, w_hh]:
-        check_factor_dtypes(input, operand)
+        check_same_dtype(input, operand)
     check_factor_rank("the input weight", w_ih, 2)
     projected = aten.linear(widened(input), widened(w_ih), widen_optional(b_ih, input))
     check_recurrent_state(cell, projected, state, memory, w_hh)

@@ -257,4 +257,4 @@ def test_bad_arguments_name_their_cause(wick):
     wick.check_op_raises(aten.masked_fill.Scalar, x, x, 0, words="must be bool")
     wick.check_op_raises(aten.softshrink.default, x, -1, words="-1")
     wick.check_op_raises(aten.polygamma.default, -1, x, words="negative")
-    wick.check_op_raises(aten.complex.default, x, x.double(), words="both")
+    wick.check_op_raises(aten.complex.default, x, x.double(), words="float32 and float64")
