@@ -5,7 +5,7 @@
 #include "formats/pickle.h"
 #include "formats/pt2_loader.h"
 
-/* The schema that this reader was written against: that of PyTorch 2.14. */
+/* The schema that this reader was written against: that of PyTorch 2.14 and 2.15. */
 enum { SCHEMA_MAJOR = 8, SCHEMA_MINOR = 20 };
 
 /* A functionalised mutation: `target` takes `value` when the graph ends. */
