@@ -44,7 +44,7 @@ bool wk_error_prefix(const char *format, ...) {
   size_t added = strlen(prefix), length = strlen(message);
   if (added + 2 + length >= sizeof message) return false;
   memmove(message + added + 2, message, length + 1);
-  memcpy(message, prefix, added);
+  memcpy(message, prefix, added + 1);
   message[added] = ':';
   message[added + 1] = ' ';
   return false;

@@ -18,5 +18,5 @@ bool wk_error_note(const char *format, ...) WK_PRINTF(1, 2);
 wk_status wk_error_status(void);
 static inline bool wk_failed(void) { return wk_error_status() != WK_OK; }
 
-/* Returns and clears the pending error. `message` is optional and lasts until the next error. */
-wk_status wk_error_take(const char **message);
+/* Returns and clears the pending error. `text` is optional and lasts until the next error. */
+wk_status wk_error_take(const char **text);

@@ -63,9 +63,11 @@ const wk_op *wk_op_functional(const wk_op *op) {
   functional_name(op->schema->base_name, kind, name, sizeof name);
   const wk_op *overloads[WK_MAX_OVERLOADS];
   int count = wk_op_overloads(name, overloads);
-  for (int i = 0; i < count; i++)
-    if (corresponds(op->schema, kind, overloads[i]->schema))
-      return ((wk_op *)op)->derived_from = overloads[i];
+  for (int i = 0; i < count; i++) {
+    if (!corresponds(op->schema, kind, overloads[i]->schema)) continue;
+    ((wk_op *)op)->derived_from = overloads[i];
+    return overloads[i];
+  }
   return NULL;
 }
 

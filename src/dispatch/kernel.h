@@ -120,4 +120,4 @@ typedef struct wk_recorder {
 } wk_recorder;
 
 /* Sets this thread's recorder, or none, and returns the previous one. */
-wk_recorder *wk_recorder_swap(wk_recorder *recorder);
+wk_recorder *wk_recorder_swap(wk_recorder *next);

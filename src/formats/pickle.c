@@ -245,7 +245,8 @@ static bool execute(machine *m, int opcode) {
     case SETITEM: return set_items(m, 2);
     case SETITEMS: return set_items(m, take_mark(m));
 
-    case GLOBAL: return push_line(m) && push_line(m) && join_global(m);
+    case GLOBAL: /* NOLINTNEXTLINE(misc-redundant-expression): the module, then the name */
+      return push_line(m) && push_line(m) && join_global(m);
     case STACK_GLOBAL: return join_global(m);
     case REDUCE:
     case NEWOBJ: return construct(m);

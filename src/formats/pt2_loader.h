@@ -77,14 +77,14 @@ wk_pt2_builder wk_pt2_builder_start(const char *name);
 wk_graph *wk_pt2_builder_finish(wk_pt2_builder *b, wk_value *const *results, int count);
 
 /* The name and the type of the value that an argument refers to; NULL if it is a literal. */
-const char *wk_pt2_argument_name(const wk_json *argument, const wk_type **type);
+const char *wk_pt2_argument_name(const wk_json *keyed, const wk_type **type);
 bool wk_pt2_bind(wk_pt2_builder *b, const char *name, wk_pt2_binding binding);
 const wk_pt2_binding *wk_pt2_find_binding(const wk_pt2_builder *b, const char *name);
 /* Adds a graph input with this name. */
 wk_value *wk_pt2_add_input(wk_pt2_builder *b, const char *name, const wk_type *type);
 
 wk_value *wk_pt2_constant(wk_pt2_builder *b, wk_box constant);
-wk_value *wk_pt2_argument(wk_pt2_builder *b, const wk_json *argument);
+wk_value *wk_pt2_argument(wk_pt2_builder *b, const wk_json *keyed);
 /* Binds an output to a value, unpacking a list. */
 bool wk_pt2_bind_output(wk_pt2_builder *b, const wk_json *output, wk_value *value);
 /* Binds outputs `first` to `end` - 1 to the items of a tuple or list. */
