@@ -54,7 +54,7 @@ sanitize:
 
 lint:
 	$(system_packages) build test lint python
-	$(python_packages) tests/requirements.txt tools/requirements.txt
+	$(python_packages) tools/requirements.txt
 	@tools/build.sh build -DWICK_TESTS=ON
 	@$(PYTHON) tools/lint.py --jobs $(JOBS) $(ARGS)
 

@@ -30,7 +30,7 @@ class Wick:
         self.arguments = [str(files.archive), str(files.inputs), "--threads", str(threads)]
 
     def run(self, *options: str) -> None:
-        command = [self.program, "run", *self.arguments, *options]
+        command = [str(self.program), "run", *self.arguments, *options]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
     def error(self, files: Files) -> float:

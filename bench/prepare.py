@@ -35,7 +35,8 @@ def prepare(files: Files) -> None:
     torch.export.save(exported, files.archive)
     torch.onnx.export(model, inputs, files.onnx, dynamo=True, verbose=False)
     names = exported.graph_signature.user_inputs
-    np.savez(files.inputs, **{str(n): x.numpy() for n, x in zip(names, inputs, strict=True)})
+    arrays = {str(name): x.numpy() for name, x in zip(names, inputs, strict=True)}
+    np.savez(files.inputs, allow_pickle=False, **arrays)
     with torch.no_grad():
         np.save(files.expected, model(*inputs).numpy())
         cost = {"flops": count_flops(model, inputs), "weight_bytes": count_weight_bytes(model)}

@@ -13,7 +13,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 aten = torch.ops.aten
 
 Generator: TypeAlias = torch.Generator
-Number: TypeAlias = bool | int | float | complex
+# A Number may be complex too. Saying so would make a type checker refuse every float(number).
+Number: TypeAlias = bool | int | float
 
 
 def register_decomposition(

@@ -18,10 +18,12 @@ static WK_INLINE wk_vf32 load_panel_f32(panel_kind kind, const void *panel, int6
   return wk_vload((const float *)panel + index);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names to declare. */
 #define EACH_SUM(r, v)                                                                             \
   WK_UNROLL                                                                                        \
   for (int r = 0; r < rows; r++) WK_UNROLL                                                         \
   for (int v = 0; v < vectors; v++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define T float
 #define V wk_vf32

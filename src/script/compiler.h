@@ -214,7 +214,7 @@ void wk_lower_statements(wk_compiler *c, const wk_syntax *first);
 /* Statements, then an implicit `return` or `continue` for the runs that reach their end. */
 void wk_lower_body(wk_compiler *c, const wk_syntax *first, const wk_syntax *owner);
 void wk_lower_assignment(wk_compiler *c, const wk_syntax *target, wk_value *value);
-void wk_lower_loop(wk_compiler *c, const wk_syntax *node);
+void wk_lower_loop(wk_compiler *c, const wk_syntax *syntax);
 /* Each ends the current path. */
 void wk_exit_loop(wk_compiler *c, bool go_on);
 void wk_exit_function(wk_compiler *c, wk_value *result);

@@ -20,5 +20,5 @@ bool wk_decomposition_table_add(wk_decomposition_table *table, wk_script *script
 wk_decomposition_table *wk_script_register(wk_script *script);
 
 /* The decomposition that one function of a script gives for an operator. */
-wk_callable *wk_script_decomposition(wk_script *script, const char *function, size_t length,
+wk_callable *wk_script_decomposition(wk_script *script, const char *name, size_t length,
                                      const wk_op *op);

@@ -14,7 +14,7 @@ const char *wk_script_function_name(const wk_script *script, int index);
 
 /* A function's optimised and sealed graph, whose inputs are the parameters. `signature` is
  * optional, and receives their names, types and defaults. */
-wk_graph *wk_script_compile(wk_script *script, const char *function, wk_schema **signature);
+wk_graph *wk_script_compile(wk_script *script, const char *name, wk_schema **signature);
 
 /* The decompositions under ops/, for wk_built_ins. */
 bool wk_library_has_decomposition(const wk_op *op);

@@ -133,8 +133,8 @@ static void integers_sum_in_int64_and_wrap(void **state) {
 
 static void one_element_decides_any_and_all(void **state) {
   wk_tensor *x = wk_tensor_fill(wk_tensor_empty(WK_BOOL, WK_SHAPE(4, 70)), wk_box_bool(false));
-  memset((bool *)wk_tensor_address(x) + 139, true,
-         140); /* all of row 2, one of row 1, and row 3 but one */
+  /* All of row 2, one of row 1, and row 3 but one. */
+  memset((bool *)x->storage->data + 139, true, 140);
   assert_close(wk_unbox_tensor(WK_CALL("aten::amax", TENSOR(x), dims_in(2))),
                wk_test_tensor(WK_BOOL, WK_SHAPE(4), WK_VALUES(0, 1, 1, 1)), 0);
   assert_close(wk_unbox_tensor(WK_CALL("aten::amin", TENSOR(x), dims_in(2))),

@@ -91,8 +91,8 @@ static const wk_convolution_algorithm *choose_algorithm(const wk_call *call,
 
 static double count_flops(const wk_call *call) {
   const wk_geometry *weight = &call->geo[WK_PRODUCT_WEIGHT];
-  return 2 * (double)wk_geometry_numel(&call->geo[WK_PRODUCT_OUTPUT]) *
-         (double)(wk_geometry_numel(weight) / weight->sizes[0]);
+  int64_t filter_size = wk_geometry_numel(weight) / weight->sizes[0];
+  return 2 * (double)wk_geometry_numel(&call->geo[WK_PRODUCT_OUTPUT]) * (double)filter_size;
 }
 
 typedef struct convolution_state {
