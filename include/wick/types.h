@@ -1,6 +1,10 @@
-/* The vocabulary that every part of Wick's API shares: statuses and dtypes. */
+/* The vocabulary that every part of Wick's API shares: statuses, dtypes, arrays and memory. */
 #ifndef WICK_TYPES_H
 #define WICK_TYPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #if defined(__GNUC__)
 #define WK_API __attribute__((visibility("default")))
@@ -8,12 +12,28 @@
 #define WK_API
 #endif
 
+/* An array of the given values that lasts to the end of the statement, and its length. */
+#ifdef __cplusplus
+#include <initializer_list>
+#define WK_VALUES_OF(type, ...) (std::initializer_list<type>{__VA_ARGS__}.begin())
+#define WK_LENGTH_OF(type, ...) static_cast<int>(sizeof(wk_length_of<type>({__VA_ARGS__})))
+extern "C++" template <class T, size_t N> char (&wk_length_of(const T (&)[N]))[N];
+#else
+#define WK_VALUES_OF(type, ...) ((const type[]){__VA_ARGS__})
+#define WK_LENGTH_OF(type, ...) ((int)(sizeof((type[]){__VA_ARGS__}) / sizeof(type)))
+#endif
+
+/* A rank and sizes as two arguments: wk_tensor_empty(WK_FLOAT32, WK_SHAPE(2, 3)). */
+#define WK_SHAPE(...) WK_LENGTH_OF(int64_t, __VA_ARGS__), WK_VALUES_OF(int64_t, __VA_ARGS__)
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 /* The most dimensions that a tensor may have. */
 #define WK_MAX_RANK 16
+/* The rank of what has none: None, an input that is left out, or a script's tensor. */
+#define WK_NO_RANK (-1)
 
 typedef enum wk_status {
   WK_OK = 0,
@@ -43,11 +63,48 @@ typedef enum wk_dtype {
   WK_BFLOAT16 = 15
 } wk_dtype;
 
+/* The numbers are those of PyTorch's MemoryFormat. */
+typedef enum wk_memory_format {
+  WK_CONTIGUOUS_FORMAT = 0,
+  WK_PRESERVE_FORMAT = 1,
+  WK_CHANNELS_LAST = 2,
+  WK_CHANNELS_LAST_3D = 3
+} wk_memory_format;
+
+/* Elements in someone's memory. It owns nothing. */
+typedef struct wk_array {
+  void *data; /* the first element, aligned to its size */
+  wk_dtype dtype;
+  int rank;
+  const int64_t *sizes;
+  const int64_t *strides; /* in elements, and never negative; NULL means row-major */
+} wk_array;
+
+/* Worker threads, from wk_pool_new. While one caller uses them, others work alone. */
+typedef struct wk_pool wk_pool;
+
 /* Why this thread's last failed call failed. The text lasts until the thread next calls Wick. */
 WK_API const char *wk_error_message(void);
 
 /* PyTorch's name for a dtype, such as "float32"; "invalid" for a number that is no dtype. */
 WK_API const char *wk_dtype_name(wk_dtype dtype);
+
+/* Where Wick gets its memory. Any thread may call these functions, and several at once. */
+typedef struct wk_allocator {
+  size_t size; /* the sizeof this structure, which lets later versions add members */
+  /* `bytes` is never 0, and `alignment` is a power of two up to 64. NULL means failure. */
+  void *(*allocate)(void *user, size_t bytes, size_t alignment);
+  /* As realloc, for blocks with an alignment of 16. `block` is never NULL. */
+  void *(*reallocate)(void *user, void *block, size_t bytes);
+  void (*deallocate)(void *user, void *block); /* `block` is never NULL */
+  void *user;
+} wk_allocator;
+
+/* Takes all of Wick's memory from a copy of `allocator`, or for NULL from the system. Call it
+ * before any other function and before other threads use Wick: it fails once Wick holds memory.
+ * Files are still mapped, and while one is loaded the libraries that parse and inflate it use
+ * malloc. */
+WK_API wk_status wk_allocator_set(const wk_allocator *allocator);
 
 #ifdef __cplusplus
 }

@@ -20,10 +20,6 @@
 #ifndef WICK_WICK_H
 #define WICK_WICK_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include <wick/types.h>
 
 #ifdef __cplusplus
@@ -91,9 +87,6 @@ typedef struct wk_extent {
   const char *symbol; /* such as "2*s40 + 1"; NULL for a fixed size */
 } wk_extent;
 
-/* The rank of what has none: None, an input that is left out, or a script's tensor. */
-#define WK_NO_RANK (-1)
-
 /* One input, output or piece of state. Later versions may add members. */
 typedef struct wk_port {
   const char *name; /* "batch_left_0", "output_2", or "encoder.norm.running_mean" */
@@ -117,9 +110,6 @@ WK_API int wk_program_find(const wk_program *program, wk_role role, const char *
 
 /* ---- Threads ---- */
 
-/* Worker threads. While one runner uses them, others that share the pool work alone. */
-typedef struct wk_pool wk_pool;
-
 /* `threads` counts the one that calls wk_runner_run; 0 means one for each core that this process
  * may use. On failure `*pool` is NULL. */
 WK_API wk_status wk_pool_new(int threads, wk_pool **pool);
@@ -127,15 +117,6 @@ WK_API wk_status wk_pool_new(int threads, wk_pool **pool);
 WK_API void wk_pool_free(wk_pool *pool);
 
 /* ---- Running ---- */
-
-/* Elements in someone's memory. It owns nothing. */
-typedef struct wk_array {
-  void *data; /* the first element, aligned to its size */
-  wk_dtype dtype;
-  int rank;
-  const int64_t *sizes;
-  const int64_t *strides; /* in elements, and never negative; NULL means row-major */
-} wk_array;
 
 /* One user of a program: it has its own state, working memory, results and random generator. */
 typedef struct wk_runner wk_runner;

@@ -2,6 +2,8 @@
  * A function that fails records the cause here and returns false, NULL or an invalid box. */
 #pragma once
 
+#include <wick/tensor.h>
+
 #include "base/common.h"
 
 enum { WK_ERROR_CAPACITY = 4096 };
@@ -15,8 +17,4 @@ void *wk_fail_null(wk_status status, const char *format, ...) WK_PRINTF(2, 3);
 bool wk_error_prefix(const char *format, ...) WK_PRINTF(1, 2);
 bool wk_error_note(const char *format, ...) WK_PRINTF(1, 2);
 
-wk_status wk_error_status(void);
 static inline bool wk_failed(void) { return wk_error_status() != WK_OK; }
-
-/* Returns and clears the pending error. `text` is optional and lasts until the next error. */
-wk_status wk_error_take(const char **text);

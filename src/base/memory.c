@@ -17,6 +17,9 @@ static const size_t page_threshold = SIZE_MAX;
 static const size_t page_threshold = 256 << 10;
 #endif
 
+enum { BLOCK_ALIGNMENT = 16 };
+
+static wk_allocator custom; /* zeroed for the system's */
 static _Atomic int64_t live_blocks, allocations;
 static _Atomic int64_t failing_allocation = -1;
 
@@ -34,12 +37,25 @@ static void *out_of_memory(size_t count, size_t size) {
                       (double)count * (double)size);
 }
 
+bool wk_memory_use(const wk_allocator *allocator) {
+  if (live_blocks != 0)
+    return wk_fail(WK_ERR_ARGUMENT, "the allocator cannot change once Wick holds memory");
+  custom = *allocator;
+  return true;
+}
+
+static void *resize(void *block, size_t bytes) {
+  if (!custom.allocate) return realloc(block, bytes);
+  return block ? custom.reallocate(custom.user, block, bytes)
+               : custom.allocate(custom.user, bytes, BLOCK_ALIGNMENT);
+}
+
 void *wk_realloc(void *block, size_t count, size_t size) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX || !may_allocate())
     return out_of_memory(count, size);
   bool is_new = !block;
-  void *moved = realloc(block, bytes ? bytes : 1);
+  void *moved = resize(block, bytes ? bytes : 1);
   if (!moved) return out_of_memory(count, size);
   if (is_new) count_blocks(1);
   return moved;
@@ -54,7 +70,10 @@ void *wk_alloc(size_t count, size_t size) {
 void wk_free(void *block) {
   if (!block) return;
   count_blocks(-1);
-  free(block);
+  if (custom.deallocate)
+    custom.deallocate(custom.user, block);
+  else
+    free(block);
 }
 
 char *wk_strndup(const char *text, size_t length) {
@@ -65,7 +84,9 @@ char *wk_strndup(const char *text, size_t length) {
 void *wk_data_alloc(size_t bytes) {
   if (bytes > PTRDIFF_MAX || !may_allocate()) return out_of_memory(bytes, 1);
   void *data = NULL;
-  if (bytes >= page_threshold)
+  if (custom.allocate)
+    data = custom.allocate(custom.user, bytes ? bytes : 1, WK_CACHE_LINE);
+  else if (bytes >= page_threshold)
     data = wk_pages_alloc(bytes);
   else if (posix_memalign(&data, WK_CACHE_LINE, bytes ? bytes : 1) != 0)
     data = NULL;
@@ -77,7 +98,9 @@ void *wk_data_alloc(size_t bytes) {
 void wk_data_free(void *data, size_t bytes) {
   if (!data) return;
   count_blocks(-1);
-  if (bytes >= page_threshold)
+  if (custom.deallocate)
+    custom.deallocate(custom.user, data);
+  else if (bytes >= page_threshold)
     wk_pages_free(data, bytes);
   else
     free(data);

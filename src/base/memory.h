@@ -17,6 +17,9 @@ char *wk_strndup(const char *text, size_t length);
 void *wk_data_alloc(size_t bytes);
 void wk_data_free(void *data, size_t bytes);
 
+/* Takes all memory from `allocator`, or if that is zeroed from the system. Fails if any is live. */
+bool wk_memory_use(const wk_allocator *allocator);
+
 /* For tests: blocks now live, allocations made so far, and failure of the nth allocation from now
  * (counting from 0). Disarming says whether that failure happened. */
 int64_t wk_memory_live_blocks(void);

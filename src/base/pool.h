@@ -4,8 +4,6 @@
 
 #include "base/common.h"
 
-typedef struct wk_pool wk_pool;
-
 /* `threads` counts the caller, who always takes part. */
 wk_pool *wk_pool_start(int threads);
 void wk_pool_stop(wk_pool *pool);

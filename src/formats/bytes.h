@@ -36,7 +36,6 @@ static inline bool wk_ends_with(const char *text, const char *ending) {
          strcmp(text + strlen(text) - strlen(ending), ending) == 0;
 }
 
-static inline wk_box wk_box_text(const char *text) { return wk_box_string(text, strlen(text)); }
 
 /* Of a dense tensor. */
 static inline size_t wk_tensor_bytes(const wk_tensor *tensor) {

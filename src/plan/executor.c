@@ -131,7 +131,7 @@ static const wk_list *run_binding(wk_executor *executor, binding *b, const wk_bo
   if (!results) return NULL;
 
   for (int i = 0; i < routine->port_count; i++) {
-    const wk_port *port = &routine->ports[i];
+    const wk_routine_port *port = &routine->ports[i];
     b->ports[i] = port->kind == WK_PORT_ARGUMENT ? args[port->argument].tensor->storage->data
                   : port->kind == WK_PORT_RESULT ? results->data + port->offset
                                                  : port->fixed->data;

@@ -8,12 +8,12 @@
 #include "plan/plan.h"
 
 /* Where a port's data lies. */
-typedef struct wk_port {
+typedef struct wk_routine_port {
   enum { WK_PORT_ARGUMENT, WK_PORT_RESULT, WK_PORT_FIXED } kind;
   int argument;
   size_t offset, bytes; /* the offset is in the block of results */
   wk_storage *fixed;    /* retained: a number that the signature determines */
-} wk_port;
+} wk_routine_port;
 
 /* A leaf of the result: a window on a port, or else a value that is the same at every run. */
 typedef struct wk_leaf {
@@ -27,7 +27,7 @@ typedef struct wk_routine {
   wk_hash signature;
   wk_plan *plan;
   int port_count, leaf_count;
-  wk_port *ports;
+  wk_routine_port *ports;
   wk_leaf *leaves;
   size_t result_bytes;
 } wk_routine;

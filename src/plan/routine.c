@@ -56,7 +56,7 @@ static void finalize_routine(void *self) {
 }
 
 static bool add_port(wk_routine *routine, const wk_buffer *buffer, const wk_box *args, int count) {
-  wk_port *port = &routine->ports[routine->port_count++];
+  wk_routine_port *port = &routine->ports[routine->port_count++];
   port->bytes = buffer->bytes;
   if (buffer->role == WK_BUFFER_RESULT) {
     port->kind = WK_PORT_RESULT;

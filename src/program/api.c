@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cpu.h"
+#include "base/memory.h"
 #include "base/pool.h"
 #include "program/startup.h"
 
@@ -37,6 +38,17 @@ bool wk_api_read_options(void *options, size_t size, const void *given) {
 }
 
 const char *wk_version(void) { return WK_VERSION; }
+
+wk_status wk_allocator_set(const wk_allocator *allocator) {
+  wk_error_take(NULL);
+  wk_allocator chosen;
+  if (!wk_api_read_options(&chosen, sizeof chosen, allocator)) return wk_error_take(NULL);
+  if (allocator && !(chosen.allocate && chosen.reallocate && chosen.deallocate))
+    wk_fail(WK_ERR_ARGUMENT, "an allocator needs allocate, reallocate and deallocate");
+  else
+    wk_memory_use(&chosen);
+  return wk_error_take(NULL);
+}
 
 wk_status wk_pool_new(int threads, wk_pool **pool) {
   wk_scope scope = wk_api_begin();

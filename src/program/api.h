@@ -2,6 +2,7 @@
  * their edges an error that was pending is dropped, and a new one becomes a status. */
 #pragma once
 
+#include <wick/tensor.h>
 #include <wick/wick.h>
 
 #include "base/error.h"

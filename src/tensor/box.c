@@ -21,6 +21,18 @@ wk_box wk_box_string(const char *text, size_t length) {
   return wk_box_object(WK_BOX_STRING, string);
 }
 
+wk_box wk_box_text(const char *text) {
+  return text ? wk_box_string(text, strlen(text))
+              : WK_FAIL_BOX(WK_ERR_ARGUMENT, "a string is NULL");
+}
+
+const char *wk_unbox_string(wk_box box, size_t *length) {
+  if (box.kind != WK_BOX_STRING)
+    return wk_fail_null(WK_ERR_ARGUMENT, "expected a str, not %s", wk_box_kind_name(box.kind));
+  if (length) *length = box.string->length;
+  return box.string->text;
+}
+
 static void finalize_list(void *self) {
   wk_list *list = self;
   for (int i = 0; i < list->count; i++) wk_box_release(list->at[i]);
@@ -28,6 +40,7 @@ static void finalize_list(void *self) {
 }
 
 static wk_list *new_list(int capacity) {
+  if (capacity < 0) return wk_fail_null(WK_ERR_ARGUMENT, "a list cannot have %d items", capacity);
   wk_list *list = wk_object_new(sizeof *list, finalize_list);
   return list && WK_RESERVE(list, capacity) ? list : NULL;
 }
@@ -52,6 +65,18 @@ wk_box wk_box_ints(int count, const int64_t *values) {
   wk_list *list = new_list(count);
   for (int i = 0; list && i < count; i++) list->at[list->count++] = wk_box_int(values[i]);
   return wk_box_object(WK_BOX_LIST, list);
+}
+
+int wk_box_count(wk_box box) {
+  if (wk_box_is_sequence(box)) return box.list->count;
+  wk_fail(WK_ERR_ARGUMENT, "expected a list or a tuple, not %s", wk_box_kind_name(box.kind));
+  return 0;
+}
+
+wk_box wk_box_at(wk_box box, int index) {
+  int count = wk_box_count(box);
+  if (index >= 0 && index < count) return box.list->at[index];
+  return WK_FAIL_BOX(WK_ERR_ARGUMENT, "there is no item %d among %d", index, count);
 }
 
 int wk_unbox_ints(wk_box list, int64_t values[WK_MAX_RANK]) {

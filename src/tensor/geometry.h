@@ -12,17 +12,6 @@ typedef struct wk_geometry {
   int64_t strides[WK_MAX_RANK];
 } wk_geometry;
 
-/* The numbers are PyTorch's. */
-typedef enum wk_memory_format {
-  WK_CONTIGUOUS_FORMAT = 0,
-  WK_PRESERVE_FORMAT = 1,
-  WK_CHANNELS_LAST = 2,
-  WK_CHANNELS_LAST_3D = 3
-} wk_memory_format;
-
-/* A rank and sizes as two arguments: wk_tensor_empty(WK_FLOAT32, WK_SHAPE(2, 3)). */
-#define WK_SHAPE(...) WK_COUNT(((int64_t[]){__VA_ARGS__})), ((const int64_t[]){__VA_ARGS__})
-
 /* Row-major. Fails for a negative size, too many dimensions or a byte count that overflows. */
 bool wk_geometry_init(wk_geometry *geo, wk_dtype dtype, int64_t rank, const int64_t *sizes);
 

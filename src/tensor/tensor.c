@@ -106,6 +106,9 @@ static wk_tensor *allocate(const wk_geometry *geo, bool fake) {
 wk_tensor *wk_tensor_empty_strided(const wk_geometry *geo) { return allocate(geo, fake_mode); }
 
 wk_tensor *wk_tensor_empty(wk_dtype dtype, int64_t rank, const int64_t *sizes) {
+  if (!wk_dtype_is_valid(dtype))
+    return wk_fail_null(WK_ERR_ARGUMENT, "%d is not a dtype", (int)dtype);
+  if (rank > 0 && !sizes) return wk_fail_null(WK_ERR_ARGUMENT, "the argument 'sizes' is NULL");
   wk_geometry geo;
   return wk_geometry_init(&geo, dtype, rank, sizes) ? allocate(&geo, fake_mode) : NULL;
 }
@@ -131,4 +134,23 @@ wk_tensor *wk_tensor_literal(wk_dtype dtype, int64_t rank, const int64_t *sizes,
   if (tensor->storage->bytes) memcpy(tensor->storage->data, data, tensor->storage->bytes);
   tensor->storage->kind = WK_STORAGE_LITERAL;
   return tensor;
+}
+
+wk_dtype wk_tensor_dtype(const wk_tensor *tensor) {
+  return tensor ? tensor->geo.dtype : WK_FLOAT32;
+}
+
+int wk_tensor_rank(const wk_tensor *tensor) { return tensor ? tensor->geo.rank : WK_NO_RANK; }
+
+int64_t wk_tensor_numel(const wk_tensor *tensor) {
+  return tensor ? wk_geometry_numel(&tensor->geo) : 0;
+}
+
+int64_t wk_tensor_size(const wk_tensor *tensor, int dim) {
+  if (!tensor) return 0;
+  int rank = tensor->geo.rank;
+  if (dim >= -rank && dim < rank) return tensor->geo.sizes[dim < 0 ? dim + rank : dim];
+  wk_fail(WK_ERR_ARGUMENT, "a tensor of sizes %s has no dimension %d",
+          wk_sizes_text(&tensor->geo).text, dim);
+  return 0;
 }

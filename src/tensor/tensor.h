@@ -26,12 +26,12 @@ typedef struct wk_storage {
   uint64_t id;      /* unique in the process */
 } wk_storage;
 
-typedef struct wk_tensor {
+struct wk_tensor {
   wk_object object;
   wk_storage *storage;
   bool is_number; /* a wrapped Python scalar, which promotes as one */
   wk_geometry geo;
-} wk_tensor;
+};
 
 /* Variable storage with uninitialised data, even in fake mode. */
 wk_storage *wk_storage_new(size_t bytes);
@@ -54,8 +54,7 @@ wk_tensor *wk_tensor_over(wk_storage *storage, const wk_geometry *geo);
 /* Another view of the same storage, checked likewise. */
 wk_tensor *wk_tensor_view(wk_tensor *base, const wk_geometry *geo);
 
-/* Uninitialised results: row-major; with the strides of `geo`; dense in the order of `like`. */
-wk_tensor *wk_tensor_empty(wk_dtype dtype, int64_t rank, const int64_t *sizes);
+/* As wk_tensor_empty, but with the strides of `geo`; dense in the order of `like`. */
 wk_tensor *wk_tensor_empty_strided(const wk_geometry *geo);
 wk_tensor *wk_tensor_empty_like(wk_tensor *like, wk_dtype dtype);
 
@@ -68,13 +67,10 @@ wk_tensor *wk_tensor_literal(wk_dtype dtype, int64_t rank, const int64_t *sizes,
 static inline bool wk_tensor_is_fake(const wk_tensor *tensor) {
   return tensor->storage->kind == WK_STORAGE_FAKE;
 }
-static inline int64_t wk_tensor_numel(const wk_tensor *tensor) {
-  return wk_geometry_numel(&tensor->geo);
-}
 
 /* The first element of a tensor that has data. An operator must call wk_tensor_observe first. */
 static inline void *wk_tensor_address(const wk_tensor *tensor) {
   char *data = tensor->storage->data;
-  if (!data || wk_tensor_numel(tensor) == 0) return data;
+  if (!data || wk_geometry_numel(&tensor->geo) == 0) return data;
   return data + tensor->geo.offset * wk_dtype_size(tensor->geo.dtype);
 }
