@@ -9,9 +9,11 @@ add_library(wick_test_support STATIC ${support_sources})
 target_link_libraries(wick_test_support PUBLIC wick_static PkgConfig::CMOCKA ${CMAKE_DL_LIBS})
 # cmocka hands every test a `state` that few need.
 target_compile_options(wick_test_support PUBLIC -Wno-unused-parameter)
-target_compile_definitions(
-  wick_test_support PUBLIC WK_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures"
-                           $<$<BOOL:${WICK_SANITIZE}>:WK_SANITIZED>)
+target_compile_definitions(wick_test_support
+                           PUBLIC WK_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+if(WICK_SANITIZE)
+  target_compile_definitions(wick_test_support PUBLIC WK_SANITIZED)
+endif()
 
 # The tests that try each instruction set are labelled `kernels`, and this target builds them.
 add_custom_target(kernel_tests)
