@@ -40,7 +40,7 @@ target_compile_options(
   INTERFACE -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
             -Wno-missing-field-initializers -fno-math-errno -ffp-contract=off
             $<$<BOOL:${WICK_WERROR}>:-Werror>)
-target_link_libraries(wick_settings INTERFACE PkgConfig::DEPENDENCIES Threads::Threads m)
+target_link_libraries(wick_settings INTERFACE PkgConfig::DEPENDENCIES Threads::Threads m ${CMAKE_DL_LIBS})
 if(WICK_SANITIZE)
   target_compile_options(wick_settings INTERFACE -fsanitize=${WICK_SANITIZE}
                                                  -fno-sanitize-recover=all -fno-omit-frame-pointer)

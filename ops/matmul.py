@@ -6,6 +6,7 @@ from torch.types import Number
 
 from .common import broadcast_sizes, widened, wrap_dim
 from .dtypes import check_same_dtype, dtype_text
+from .linalg_common import check_square
 from .registry import aten, register_decomposition
 
 
@@ -362,15 +363,12 @@ def chain_matmul(matrices: list[Tensor]) -> Tensor:
 @register_decomposition(aten.linalg_matrix_power.default)
 @register_decomposition(aten.matrix_power.default)
 def linalg_matrix_power(input: Tensor, n: int) -> Tensor:
-    if input.dim() < 2 or input.size(-1) != input.size(-2):
-        raise RuntimeError(f"expected square matrices, but got sizes {input.shape}")
+    check_square(input)
     if n == 0:
         return torch.eye(input.size(-1), dtype=input.dtype).expand(input.shape).clone()
-    if n < 0:
-        raise RuntimeError(f"the power {n} needs a matrix inverse, which is not implemented")
-    square = input
+    square = aten.linalg_inv(input) if n < 0 else input
     result: Tensor | None = None
-    remaining = n
+    remaining = abs(n)
     while remaining > 1:
         if remaining % 2 == 1:
             result = square if result is None else torch.matmul(result, square)

@@ -74,6 +74,12 @@ def matrix_dims(input: Tensor, dim: list[int]) -> list[int]:
     return wrap_dims(dim, input.dim())
 
 
+def singular_values_at(input: Tensor, dims: list[int]) -> Tensor:
+    """They lie along the first of the matrices' dimensions, and the second has size 1."""
+    values = aten.linalg_svdvals(torch.movedim(input, dims, [-2, -1]))
+    return torch.movedim(values.unsqueeze(-1), [-2, -1], dims)
+
+
 @register_decomposition(aten.linalg_matrix_norm.default)
 def matrix_norm(
     input: Tensor, ord: Number, dim: list[int], keepdim: bool, dtype: int | None
@@ -82,8 +88,8 @@ def matrix_norm(
     dims = matrix_dims(values, dim)
     order = float(ord)
     if abs(order) == 2.0:
-        raise NotImplementedError(f"the matrix norm of order {order} needs singular values")
-    if abs(order) == 1.0:
+        candidates = singular_values_at(values, dims)
+    elif abs(order) == 1.0:
         candidates = torch.sum(torch.abs(values), [dims[0]], True)
     elif abs(order) == math.inf:
         candidates = torch.sum(torch.abs(values), [dims[1]], True)
@@ -104,7 +110,7 @@ def named_matrix_norm(
     if ord == "fro":
         return aten.linalg_vector_norm(input, 2, dims, keepdim, dtype=dtype)
     if ord == "nuc":
-        raise NotImplementedError("the nuclear norm needs singular values")
+        return torch.sum(singular_values_at(norm_operand(input, dtype), dims), dims, keepdim)
     raise RuntimeError(f"a matrix norm of order {ord} is not supported")
 
 
@@ -160,6 +166,16 @@ def frobenius_norm(input: Tensor, dim: list[int], keepdim: bool) -> Tensor:
     if len(dim) > 2:
         raise RuntimeError(f"expected at most two dimensions, but got {dim}")
     return aten.linalg_vector_norm(input, 2, dim, keepdim)
+
+
+@register_decomposition(aten.nuclear_norm.dim)
+def nuclear_norm_over(input: Tensor, dim: list[int], keepdim: bool) -> Tensor:
+    return aten.linalg_matrix_norm.str_ord(input, "nuc", dim, keepdim)
+
+
+@register_decomposition(aten.nuclear_norm.default)
+def nuclear_norm(input: Tensor, keepdim: bool) -> Tensor:
+    return aten.linalg_norm.ord_str(input, "nuc", None, keepdim)
 
 
 def slice_norms(input: Tensor, order: float, dim: int) -> Tensor:

@@ -6,7 +6,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS unit/*.c)
 list(REMOVE_ITEM support_sources ${test_sources})
 
 add_library(wick_test_support STATIC ${support_sources})
-target_link_libraries(wick_test_support PUBLIC wick_static PkgConfig::CMOCKA ${CMAKE_DL_LIBS})
+target_link_libraries(wick_test_support PUBLIC wick_static PkgConfig::CMOCKA)
 # cmocka hands every test a `state` that few need.
 target_compile_options(wick_test_support PUBLIC -Wno-unused-parameter)
 target_compile_definitions(wick_test_support

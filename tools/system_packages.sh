@@ -6,7 +6,7 @@ set -eu
 packages_of() {
   case $1 in
     build) echo gcc libc6-dev make cmake pkg-config libjson-c-dev libdeflate-dev libsleef-dev ;;
-    test) echo libcmocka-dev ;;
+    test) echo libcmocka-dev liblapack3 libopenblas0-pthread ;;
     lint) echo clang-format clang-tidy ;;
     bench) echo g++ ;; # for torch.compile
     aarch64) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;

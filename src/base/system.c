@@ -1,5 +1,6 @@
 #include "base/system.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,4 +59,19 @@ void wk_pages_evict(const void *start, size_t bytes) {
   size_t page = page_size(), head = padding_to(start, page);
   if (bytes >= head + page)
     madvise((char *)start + head, (bytes - head) / page * page, MADV_DONTNEED);
+}
+
+void *wk_shared_library_open(const char *name, const char **reason) {
+  void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  *reason = library ? NULL : dlerror();
+  return library;
+}
+
+wk_any_fn *wk_shared_library_function(void *library, const char *name) {
+  /* ISO C has no cast from an object pointer to a function pointer. */
+  union {
+    void *address;
+    wk_any_fn *function;
+  } found = {dlsym(library, name)};
+  return found.function;
 }

@@ -1,4 +1,5 @@
-/* Locks, the clock and pages: with file.h, all that a port to another system must replace. */
+/* Locks, the clock, pages and shared libraries: with file.h, all that a port to another system must
+ * replace. */
 #pragma once
 
 #include <pthread.h>
@@ -27,3 +28,9 @@ void wk_pages_free(void *pages, size_t bytes);
 /* Gives back the whole pages inside a range of a read-only file mapping. A later read finds the
  * same bytes again. */
 void wk_pages_evict(const void *start, size_t bytes);
+
+/* A shared library, which stays loaded. NULL, with the loader's reason and no error, on failure. */
+void *wk_shared_library_open(const char *name, const char **reason);
+typedef void wk_any_fn(void);
+/* From the library or one that it needs. NULL, with no error, if there is none. */
+wk_any_fn *wk_shared_library_function(void *library, const char *name);
