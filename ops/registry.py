@@ -22,3 +22,8 @@ def register_decomposition(
 ) -> Callable[[Function], Function]:
     """Marks a function as the implementation of an overload. See docs/script.md."""
     return lambda function: function
+
+
+def register_derivative(overload: object, parameters: str) -> Callable[[Function], Function]:
+    """Marks a function as giving the gradients of the named parameters. See docs/autograd.md."""
+    return lambda function: function

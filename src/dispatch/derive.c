@@ -116,6 +116,23 @@ static wk_box call_out(const wk_schema *schema, const wk_op *functional, const w
   return schema->result_count == 0 ? WK_NONE : targets;
 }
 
+static wk_box call_in_place(const wk_op *functional, const wk_box *args) {
+  int count = functional->schema->parameter_count;
+  wk_box unchanged[WK_MAX_PARAMETERS] = {0};
+  bool is_recorded = false;
+  for (int i = 0; i < count; i++) {
+    unchanged[i] = args[i];
+    is_recorded |= args[i].kind == WK_BOX_TENSOR && wk_tensor_is_tracked(args[i].tensor);
+  }
+  /* A derivative may save what is about to be overwritten. A plan drops the copy if none does. */
+  if (is_recorded && wk_grad_mode_get() == WK_GRAD_ON &&
+      !(functional->facts & WK_OP_MAY_RETURN_INPUT))
+    for (int i = 0; i < count; i++)
+      if (args[i].kind == WK_BOX_TENSOR && args[i].tensor->storage == args[0].tensor->storage)
+        unchanged[i] = WK_CALL("aten::clone", args[i]);
+  return write_into(args[0], wk_op_call(functional, unchanged, count));
+}
+
 static wk_box clone_each(wk_box views) {
   if (views.kind != WK_BOX_LIST)
     return WK_CALL("aten::clone", views, wk_box_int(WK_CONTIGUOUS_FORMAT));
@@ -128,6 +145,6 @@ static wk_box clone_each(wk_box views) {
 wk_box wk_op_call_derived(const wk_op *op, const wk_op *functional, const wk_box *args) {
   form kind = form_of(op);
   if (kind == OUT) return call_out(op->schema, functional, args);
-  wk_box result = wk_op_call(functional, args, op->schema->parameter_count);
-  return kind == IN_PLACE ? write_into(args[0], result) : clone_each(result);
+  if (kind == IN_PLACE) return call_in_place(functional, args);
+  return clone_each(wk_op_call(functional, args, op->schema->parameter_count));
 }

@@ -32,12 +32,44 @@ wk_box wk_op_decompose(const wk_op *op, const wk_box *args, int count) {
                      op->primitive ? " for these arguments" : "");
 }
 
-static wk_box answer(const wk_op *op, const wk_box *args, int count) {
+wk_box wk_op_answer(const wk_op *op, const wk_box *args, int count) {
   wk_callable *registered = wk_op_registered(op);
   if (registered) return wk_callable_call(registered, args, count);
   if (wk_failed()) return WK_INVALID;
   if (op->primitive) return op->primitive->run(&(wk_args){args, count, op, op->primitive->tag});
   return wk_op_decompose(op, args, count);
+}
+
+static _Thread_local wk_grad_mode grad_mode;
+static wk_layer_fn *autograd;
+
+wk_grad_mode wk_grad_mode_get(void) { return grad_mode; }
+
+wk_grad_mode wk_grad_mode_set(wk_grad_mode mode) {
+  wk_grad_mode before = grad_mode;
+  grad_mode = mode;
+  return before;
+}
+
+void wk_dispatch_install_autograd(wk_layer_fn *layer) { autograd = layer; }
+
+/* Only where the schema says Tensor: what takes any value, as list.append does, just passes it on.
+ */
+static bool is_tracked(const wk_type *type, wk_box value) {
+  if (type->kind == WK_TYPE_OPTIONAL) type = type->items[0];
+  if (value.kind == WK_BOX_TENSOR)
+    return type->kind == WK_TYPE_TENSOR && wk_tensor_is_tracked(value.tensor);
+  if (value.kind != WK_BOX_LIST || type->kind != WK_TYPE_LIST) return false;
+  type = type->items[0];
+  for (int i = 0; type->kind == WK_TYPE_TENSOR && i < value.list->count; i++)
+    if (is_tracked(type, value.list->at[i])) return true;
+  return false;
+}
+
+static wk_box answer(const wk_op *op, const wk_box *args, int count) {
+  for (int i = 0; grad_mode != WK_GRAD_BELOW && i < op->schema->parameter_count; i++)
+    if (is_tracked(op->schema->parameters[i].type, args[i])) return autograd(op, args, count);
+  return wk_op_answer(op, args, count);
 }
 
 static wk_box pass_to_mode(wk_mode *mode, const wk_op *op, const wk_box *args, int count) {

@@ -28,3 +28,20 @@ typedef struct wk_mode {
 void wk_mode_push(wk_mode *mode);
 void wk_mode_pop(void);
 wk_mode *wk_mode_top(void);
+
+/* Autograd comes after the modes, and sees the calls that have a tracked tensor among their
+ * arguments. */
+typedef enum wk_grad_mode {
+  WK_GRAD_ON,
+  WK_GRAD_OFF,   /* as under torch.no_grad: results, views too, have no history */
+  WK_GRAD_BELOW, /* autograd has seen the call that is running, and does not see its parts */
+} wk_grad_mode;
+
+wk_grad_mode wk_grad_mode_get(void);
+/* For this thread. Returns the previous one. */
+wk_grad_mode wk_grad_mode_set(wk_grad_mode mode);
+
+typedef wk_box wk_layer_fn(const wk_op *op, const wk_box *args, int count);
+void wk_dispatch_install_autograd(wk_layer_fn *layer);
+/* What a call comes to after the modes and autograd. The arguments are complete and converted. */
+wk_box wk_op_answer(const wk_op *op, const wk_box *args, int count);

@@ -1,4 +1,4 @@
-/* What the dispatcher asks of the operator table. Private to this folder. */
+/* What the dispatcher and its layers ask of the operator table. */
 #pragma once
 
 #include "dispatch/operator.h"

@@ -6,6 +6,7 @@
 #include "base/cpu.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "dispatch/dispatch.h"
 
 static _Thread_local wk_recorder *recorder;
 
@@ -103,6 +104,16 @@ static bool check_output(const wk_tensor *output) {
   return true;
 }
 
+/* A launch that autograd has not seen would lose its gradients without a word. */
+static bool check_untracked(const wk_kernel *kernel, wk_tensor *const *operands, int outputs,
+                            int count) {
+  if (wk_grad_mode_get() != WK_GRAD_ON || outputs == 0) return true;
+  for (int i = 0; i < count; i++)
+    if (operands[i] && wk_tensor_is_tracked(operands[i]))
+      return wk_fail(WK_ERR_UNSUPPORTED, "no derivative is known for its kernel, %s", kernel->name);
+  return true;
+}
+
 /* With no recorder, fake tensors have their shape rule applied and nothing more. */
 static bool run_now(const wk_call *call, wk_tensor *const *operands, wk_context *context) {
   void *data[WK_MAX_OPERANDS];
@@ -137,6 +148,9 @@ bool wk_launch(const wk_kernel *kernel, const void *params, size_t params_size, 
                   .params_size = params_size,
                   .threads = wk_pool_threads(context->pool)};
   if (writes_nothing(&call)) return true;
+  if (!check_untracked(kernel, operands, outputs, count)) return false;
+  for (int i = 0; i < outputs; i++)
+    if (operands[i]) operands[i]->storage->version++;
   return recorder ? recorder->record(recorder, &call, operands) : run_now(&call, operands, context);
 }
 

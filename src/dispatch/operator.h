@@ -47,6 +47,7 @@ struct wk_op {
   _Atomic(wk_callable *) built_in;        /* the library's decomposition, once compiled */
   _Atomic(struct wk_handle *) registered; /* newest first */
   _Atomic(const wk_op *) derived_from;
+  _Atomic(const struct wk_derivative *) derivative; /* autograd's, once looked up */
 };
 
 /* By "aten::add.Tensor" or "aten::relu". NULL, with no error, when the name is unknown. */

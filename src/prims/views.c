@@ -26,6 +26,14 @@ static wk_box finish(const wk_args *args, const wk_geometry *geo) {
   return args->tag == IN_PLACE ? become(self_of(args), view) : wk_box_tensor(view);
 }
 
+static wk_box detach(const wk_args *args) {
+  wk_tensor *self = self_of(args);
+  if (args->tag != IN_PLACE) return wk_box_tensor(wk_tensor_over(self->storage, &self->geo));
+  /* Threads share a weight, which has no history, so it must stay untouched. */
+  if (wk_tensor_is_tracked(self)) wk_tensor_set_history(self, NULL, 0);
+  return args->at[0];
+}
+
 static void remove_dim(wk_geometry *geo, int dim) {
   geo->rank--;
   for (int d = dim; d < geo->rank; d++) {
@@ -58,8 +66,6 @@ static bool has_dimensions(const wk_geometry *geo) {
 }
 
 static wk_box alias(const wk_args *args) { return finish(args, &self_of(args)->geo); }
-
-static wk_box itself(const wk_args *args) { return args->at[0]; }
 
 /* Replaces a size of -1, and checks that the sizes hold as many elements as `geo`. */
 static bool infer_sizes(const wk_geometry *geo, int rank, int64_t *sizes) {
@@ -360,8 +366,8 @@ const wk_primitive wk_views_primitives[] = {
     {"aten::alias", alias},
     {"aten::as_strided", as_strided},
     {"aten::as_strided_", as_strided, IN_PLACE},
-    {"aten::detach", alias},
-    {"aten::detach_", itself},
+    {"aten::detach", detach},
+    {"aten::detach_", detach, IN_PLACE},
     {"aten::diagonal", diagonal},
     {"aten::expand", expand},
     {"aten::permute", permute},
@@ -387,6 +393,6 @@ const wk_primitive wk_views_primitives[] = {
     {"aten::view.dtype", view_dtype},
     {"aten::view_as_complex", view_as_complex},
     {"aten::view_as_real", view_as_real},
-    {"prim::data", alias},
+    {"prim::data", detach},
     {0},
 };

@@ -1,6 +1,7 @@
 /* Installs the library's primitives and decompositions, once. */
 #include "program/startup.h"
 
+#include "autograd/autograd.h"
 #include "base/system.h"
 #include "script/script.h"
 
@@ -11,6 +12,7 @@ static void install(void) {
   static const wk_built_ins built_ins = {wk_primitive_tables, wk_library_has_decomposition,
                                          wk_library_compile_decomposition};
   wk_dispatch_install(&built_ins);
+  wk_dispatch_install_autograd(wk_autograd_layer);
 }
 
 void wk_startup(void) {

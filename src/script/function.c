@@ -92,7 +92,8 @@ static bool check_decorators(const wk_script *script, const wk_syntax *definitio
     wk_reference name;
     if (!wk_script_resolve(script, node->kind == WK_SYNTAX_CALL ? node->left : node, &name) ||
         !(wk_after_prefix(name.path, "torch.") ||
-          wk_same_text(name.path, "register_decomposition")))
+          wk_same_text(name.path, "register_decomposition") ||
+          wk_same_text(name.path, "register_derivative")))
       return wk_script_fail(node->source, "this decorator is not supported");
   }
   return true;

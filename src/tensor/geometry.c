@@ -118,6 +118,19 @@ bool wk_geometry_is_broadcast(const wk_geometry *geo) {
   return false;
 }
 
+bool wk_geometry_may_overlap_itself(const wk_geometry *geo) {
+  if (wk_geometry_numel(geo) == 0) return false;
+  int order[WK_MAX_RANK];
+  wk_geometry_order(geo, order);
+  int64_t span = 1;
+  for (int i = geo->rank - 1; i >= 0; i--) {
+    int d = order[i];
+    if (geo->sizes[d] > 1 && geo->strides[d] < span) return true;
+    span += (geo->sizes[d] - 1) * geo->strides[d];
+  }
+  return false;
+}
+
 bool wk_geometry_same_sizes(const wk_geometry *a, const wk_geometry *b) {
   if (a->rank != b->rank) return false;
   for (int d = 0; d < a->rank; d++)

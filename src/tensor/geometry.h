@@ -39,6 +39,8 @@ bool wk_geometry_is_channels_last(const wk_geometry *geo);
 bool wk_geometry_is_dense(const wk_geometry *geo);
 /* Some dimension repeats an element, so it cannot be written. */
 bool wk_geometry_is_broadcast(const wk_geometry *geo);
+/* False only if each element surely has a place of its own. */
+bool wk_geometry_may_overlap_itself(const wk_geometry *geo);
 
 bool wk_geometry_same_sizes(const wk_geometry *a, const wk_geometry *b);
 /* Same dtype, sizes, offset, and strides where they matter. */

@@ -70,7 +70,21 @@ static bool measure(const wk_geometry *geo, size_t *bytes) {
   return true;
 }
 
-static void finalize_tensor(void *self) { wk_release(((wk_tensor *)self)->storage); }
+static void finalize_tensor(void *self) {
+  wk_tensor *tensor = self;
+  wk_release(tensor->storage);
+  wk_release(tensor->base);
+  wk_release(tensor->history);
+}
+
+void wk_tensor_set_history(wk_tensor *tensor, struct wk_history *history, int output) {
+  wk_retain(history);
+  wk_release(tensor->history);
+  wk_release(tensor->base);
+  tensor->base = NULL;
+  tensor->history = history;
+  tensor->output = output;
+}
 
 static wk_tensor *new_tensor(wk_storage *storage, const wk_geometry *geo) {
   wk_tensor *tensor = storage ? wk_object_new(sizeof *tensor, finalize_tensor) : NULL;
@@ -93,7 +107,9 @@ wk_tensor *wk_tensor_over(wk_storage *storage, const wk_geometry *geo) {
 }
 
 wk_tensor *wk_tensor_view(wk_tensor *base, const wk_geometry *geo) {
-  return base ? wk_tensor_over(base->storage, geo) : NULL;
+  wk_tensor *view = base ? wk_tensor_over(base->storage, geo) : NULL;
+  if (view) view->base = wk_retain(wk_tensor_root(base));
+  return view;
 }
 
 static wk_tensor *allocate(const wk_geometry *geo, bool fake) {

@@ -24,12 +24,18 @@ typedef struct wk_storage {
   bool file_backed; /* lies in a read-only file mapping, whose pages may be given back */
   void *owner;      /* optional object that keeps borrowed data alive */
   uint64_t id;      /* unique in the process */
+  uint64_t version; /* counts the calls that have written it */
 } wk_storage;
 
 struct wk_tensor {
   wk_object object;
   wk_storage *storage;
   bool is_number; /* a wrapped Python scalar, which promotes as one */
+  /* For autograd. A view has no history of its own: it sees part of its base's, whenever that came.
+   */
+  struct wk_tensor *base;     /* retained; never itself a view */
+  struct wk_history *history; /* retained; what made it, as its result number `output` */
+  int output;
   wk_geometry geo;
 };
 
@@ -63,6 +69,17 @@ wk_tensor *wk_tensor_host(wk_dtype dtype, int64_t rank, const int64_t *sizes);
 /* A read-only copy of `data`. An operator clones it before returning it, as results are writable.
  */
 wk_tensor *wk_tensor_literal(wk_dtype dtype, int64_t rank, const int64_t *sizes, const void *data);
+
+/* The tensor that holds this one's history: its base, or itself. */
+static inline wk_tensor *wk_tensor_root(wk_tensor *tensor) {
+  return tensor->base && tensor->base->storage == tensor->storage ? tensor->base : tensor;
+}
+/* Whether gradients flow through it. */
+static inline bool wk_tensor_is_tracked(wk_tensor *tensor) {
+  return wk_tensor_root(tensor)->history;
+}
+/* Replaces its history, with none for NULL, and parts it from its base. */
+void wk_tensor_set_history(wk_tensor *tensor, struct wk_history *history, int output);
 
 static inline bool wk_tensor_is_fake(const wk_tensor *tensor) {
   return tensor->storage->kind == WK_STORAGE_FAKE;

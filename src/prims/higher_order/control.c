@@ -176,6 +176,13 @@ static wk_box call_body(const wk_args *args) {
               (span){0});
 }
 
+static wk_box call_with_grad_mode(const wk_args *args) {
+  wk_grad_mode before = wk_grad_mode_set(args->at[0].boolean ? WK_GRAD_ON : WK_GRAD_OFF);
+  wk_box result = call_body(args);
+  wk_grad_mode_set(before);
+  return result;
+}
+
 static wk_box call_on_list(const wk_args *args) {
   return call(args->at[0], whole(args->at[1]), (span){0}, (span){0});
 }
@@ -201,8 +208,8 @@ const wk_primitive wk_control_primitives[] = {
      associative_scan, WITH_DIM},
     {"higher_order::call(Callable body, ...) -> ...", call_body, 0},
     {"higher_order::invoke_subgraph(Callable subgraph, str? identifier, ...) -> ...", call_body, 0},
-    {"higher_order::wrap_with_set_grad_enabled(bool enabled, Callable body, ...) -> ...", call_body,
-     1},
+    {"higher_order::wrap_with_set_grad_enabled(bool enabled, Callable body, ...) -> ...",
+     call_with_grad_mode, 1},
     {"higher_order::hints_wrapper(Callable body, Any[] operands) -> ...", call_on_list},
     {0},
 };

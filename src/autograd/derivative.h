@@ -1,0 +1,42 @@
+/* An operator's derivative: script functions, each of which gives the gradients of some parameters.
+ *
+ * A function asks for what it needs by the names of its own parameters, and just that is saved:
+ *
+ *   grad, grad1, ...       the gradient of each result; zeros, or None if it is Optional, when
+ * absent result, result1, ...   each result NAME                   that argument, as it was before
+ * the call; `input` stands for `self` NAME_sizes, NAME_dtype those of a tensor argument, which is
+ * not itself kept
+ *
+ * A gradient may be broadcast or have another dtype, and may be None. */
+#pragma once
+
+#include "dispatch/operator.h"
+
+typedef enum wk_need_kind {
+  WK_NEED_GRADIENT,
+  WK_NEED_RESULT,
+  WK_NEED_ARGUMENT,
+  WK_NEED_SIZES,
+  WK_NEED_DTYPE,
+} wk_need_kind;
+
+typedef struct wk_need {
+  wk_need_kind kind;
+  int index; /* of the result or the argument */
+} wk_need;
+
+typedef struct wk_rule {
+  wk_callable *function;
+  const wk_schema *signature;
+  wk_need needs[WK_MAX_PARAMETERS]; /* one for each of the function's parameters */
+  int targets[WK_MAX_PARAMETERS];   /* the operator's parameters, in the order of the gradients */
+  int target_count;
+  struct wk_rule *next;
+} wk_rule;
+
+typedef struct wk_derivative {
+  wk_rule *rules; /* NULL if the operator has none */
+} wk_derivative;
+
+/* Compiled on first use, and kept for the life of the process. NULL on failure. */
+const wk_derivative *wk_derivative_of(const wk_op *op);
