@@ -8,7 +8,9 @@ PYTHON := $(VENV)/bin/python
 python_packages := @tools/python_packages.sh "$(VENV)"
 endif
 
-export JOBS ?= $(shell nproc)
+# nproc would obey OMP_NUM_THREADS, which is about something else.
+JOBS ?= $(shell env -u OMP_NUM_THREADS nproc)
+export JOBS
 # Options for each configuration, such as -DWICK_WERROR=ON.
 export CMAKE_OPTIONS
 
