@@ -253,6 +253,13 @@ def grouped_mm(
     return multiply_groups(input, mat2, [int(offs[i]) for i in range(offs.size(0))])
 
 
+@register_decomposition(torch.ops.transformers.grouped_mm_fallback.default)
+def grouped_mm_fallback(input: Tensor, weight: Tensor, offs: Tensor) -> Tensor:
+    check_factor_rank("the input", input, 2)
+    check_factor_rank("the weight", weight, 3)
+    return torch._grouped_mm(input, weight, offs)
+
+
 @register_decomposition(aten.bilinear.default)
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     check_factor_rank("the weight", weight, 3)

@@ -9,6 +9,10 @@ from pathlib import Path
 import torch
 
 NAMESPACES = ("aten::", "prim::")
+# Custom operators that a popular library leaves in ordinary exports.
+LIBRARY_SCHEMAS = [
+    "transformers::grouped_mm_fallback(Tensor input, Tensor weight, Tensor offs) -> Tensor",
+]
 TAGS = {
     torch.Tag.core: "core",
     torch.Tag.pointwise: "pointwise",
@@ -47,6 +51,7 @@ def main() -> None:
         for schema in torch._C._jit_get_all_schemas()
         if schema.name.startswith(NAMESPACES)
     }
+    schemas |= {full_name(schema): schema for schema in map(torch._C.parse_schema, LIBRARY_SCHEMAS)}
     lines = [
         f"{schema}\t{' '.join(facts(schema))}".rstrip() + "\n"
         for _, schema in sorted(schemas.items())

@@ -2,10 +2,15 @@
  *
  * The kernel computes in float32, float64, int64 or complex128; the weight of a float32 product may
  * be float16 or bfloat16. A column-major output is computed as the transposed product, in which the
- * weight is the left operand and needs no packing. */
+ * weight is the left operand and needs no packing.
+ *
+ * The grouped product of a mixture of experts multiplies each run of rows by its own weight. Its
+ * kernel reads where the runs end as it goes, so one plan serves every routing of the tokens. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "dispatch/dispatch.h"
 #include "dispatch/operator.h"
 #include "prims/copy.h"
 #include "prims/epilogue.h"
@@ -21,6 +26,15 @@ static int64_t batch_count(const wk_geometry *geo) {
   int64_t count = 1;
   for (int d = 0; d < geo->rank - 2; d++) count *= geo->sizes[d];
   return count;
+}
+
+/* The first matrix of a stack. */
+static wk_geometry matrix_geometry(const wk_geometry *geo) {
+  return (wk_geometry){geo->dtype,
+                       2,
+                       geo->offset,
+                       {row_count(geo), column_count(geo)},
+                       {row_stride(geo), column_stride(geo)}};
 }
 
 /* NULL for a pair of dtypes that has none. */
@@ -164,19 +178,23 @@ static void run_tasks(void *context, int64_t begin, int64_t end, int thread) {
   }
 }
 
+static void run_job(matmul_job *job) {
+  const matmul_state *state = job->state;
+  int64_t tasks = state->batch * state->gemm.tasks;
+  if (tasks == 1)
+    run_tasks(job, 0, 1, 0);
+  else
+    wk_parallel_ranges(job->frame->context->pool, tasks, state->gemm.grain, run_tasks, job);
+}
+
 static bool matmul_run(const wk_call *call, const wk_frame *frame) {
-  const matmul_state *state = call->state;
   matmul_job job = {
-      .state = state,
+      .state = call->state,
       .frame = frame,
       .bias = call->count > WK_PRODUCT_BIAS ? frame->data[WK_PRODUCT_BIAS] : NULL,
       .residual = call->count > WK_PRODUCT_RESIDUAL ? frame->data[WK_PRODUCT_RESIDUAL] : NULL,
   };
-  int64_t tasks = state->batch * state->gemm.tasks;
-  if (tasks == 1)
-    run_tasks(&job, 0, 1, 0);
-  else
-    wk_parallel_ranges(frame->context->pool, tasks, state->gemm.grain, run_tasks, &job);
+  run_job(&job);
   return true;
 }
 
@@ -235,6 +253,60 @@ const wk_kernel wk_matmul_kernel = {
     .describe = matmul_describe,
 };
 
+/* Output [M, N] and input [M, K] are contiguous, with N > 1 so that no product is transposed. The
+ * weight is [groups, K, N], and the int64 row at which each group ends takes the bias's place. */
+enum { GROUP_ENDS = WK_PRODUCT_BIAS };
+
+/* Readies the product of all rows with one weight. Fewer rows need no more scratch memory. */
+static void grouped_prepare(const wk_call *call, wk_scratch_needs *needs) {
+  wk_geometry geo[] = {call->geo[WK_PRODUCT_OUTPUT], call->geo[WK_PRODUCT_INPUT],
+                       matrix_geometry(&call->geo[WK_PRODUCT_WEIGHT])};
+  wk_call plain = *call;
+  plain.geo = geo;
+  plain.count = WK_COUNT(geo);
+  matmul_prepare(&plain, needs);
+}
+
+static bool grouped_run(const wk_call *call, const wk_frame *frame) {
+  const wk_geometry *weight = &call->geo[WK_PRODUCT_WEIGHT];
+  const int64_t *ends = frame->data[GROUP_ENDS];
+  matmul_state state = *(const matmul_state *)call->state;
+  wk_gemm *gemm = &state.gemm;
+  int64_t rows = gemm->rows, size = gemm->routines->element_size, done = 0;
+  int64_t weight_step = gemm->right_is_packed ? (int64_t)state.packed_bytes
+                                              : weight->strides[0] * wk_dtype_size(weight->dtype);
+  char *output = frame->data[WK_PRODUCT_OUTPUT], *input = frame->data[WK_PRODUCT_INPUT];
+  for (int64_t group = 0; group < weight->sizes[0]; group++) {
+    int64_t end = wk_min(ends[group], rows);
+    if (end < done)
+      return wk_fail(WK_ERR_ARGUMENT,
+                     "the offsets must rise from zero, but %" PRId64 " follows %" PRId64, end,
+                     done);
+    if (end == done) continue;
+    void *data[] = {output + done * gemm->columns * size, input + done * gemm->depth * size,
+                    (char *)frame->data[WK_PRODUCT_WEIGHT] + group * weight_step};
+    wk_frame part = *frame;
+    part.data = data;
+    gemm->rows = end - done;
+    wk_gemm_prepare(gemm, 1, call->threads);
+    run_job(&(matmul_job){.state = &state, .frame = &part});
+    done = end;
+  }
+  memset(output + done * gemm->columns * size, 0, (size_t)((rows - done) * gemm->columns * size));
+  return true;
+}
+
+static const wk_kernel grouped_matmul_kernel = {
+    .name = "grouped_matmul",
+    .flags = WK_KERNEL_FLUSHES_DENORMALS,
+    .state_size = sizeof(matmul_state),
+    .prepare = grouped_prepare,
+    .run = grouped_run,
+    .packed_size = matmul_packed_size,
+    .pack = matmul_pack,
+    .flops = matmul_flops,
+};
+
 static bool check_operands(const wk_geometry *input, const wk_geometry *weight,
                            const wk_tensor *bias) {
   if (input->rank < 2 || weight->rank < 2 || column_count(input) != row_count(weight))
@@ -272,13 +344,9 @@ static bool is_one_matrix(const wk_geometry *geo) {
 }
 
 static wk_tensor *first_matrix(wk_tensor *tensor) {
-  const wk_geometry *geo = &tensor->geo;
-  if (geo->rank == 2) return tensor;
-  return wk_tensor_view(tensor, &(wk_geometry){geo->dtype,
-                                               2,
-                                               geo->offset,
-                                               {row_count(geo), column_count(geo)},
-                                               {row_stride(geo), column_stride(geo)}});
+  if (tensor->geo.rank == 2) return tensor;
+  wk_geometry first = matrix_geometry(&tensor->geo);
+  return wk_tensor_view(tensor, &first);
 }
 
 static wk_tensor *with_batches_of(wk_tensor *tensor, const wk_geometry *result) {
@@ -328,7 +396,37 @@ static wk_box matrix_product(const wk_args *args) {
   return wk_box_tensor(wk_tensor_cast(result, dtype));
 }
 
+static bool groups_rows(const wk_geometry *input, const wk_geometry *weight,
+                        const wk_geometry *ends) {
+  return input->rank == 2 && weight->rank == 3 && ends->rank == 1 &&
+         ends->sizes[0] == weight->sizes[0] && wk_dtype_is_exact(ends->dtype) &&
+         wk_dtype_is_floating(input->dtype) && wk_geometry_numel(weight) > 0 &&
+         column_count(weight) > 1;
+}
+
+/* (input, mat2, offs, bias, out_dtype) */
+static wk_box grouped_mm(const wk_args *args) {
+  wk_tensor *input = args->at[0].tensor, *weight = args->at[1].tensor,
+            *ends = wk_unbox_tensor(args->at[2]);
+  wk_dtype dtype = input->geo.dtype, computed = compute_dtype(dtype);
+  if (!ends || !groups_rows(&input->geo, &weight->geo, &ends->geo) ||
+      !wk_box_is_none(args->at[3]) || !wk_box_is_none(args->at[4]))
+    return wk_op_decompose(args->op, args->at, args->count);
+  if (!check_operands(&input->geo, &weight->geo, NULL)) return WK_INVALID;
+
+  int64_t sizes[] = {row_count(&input->geo), column_count(&weight->geo)};
+  wk_tensor *result = wk_tensor_empty(computed, WK_COUNT(sizes), sizes);
+  input = wk_tensor_contiguous(wk_tensor_cast(input, computed));
+  ends = wk_tensor_contiguous(wk_tensor_cast(ends, WK_INT64));
+  wk_activation none = {WK_ACTIVATION_NONE};
+  if (!wk_launch(&grouped_matmul_kernel, &none, sizeof none, 1,
+                 WK_OPERANDS(result, input, weight, ends)))
+    return WK_INVALID;
+  return wk_box_tensor(wk_tensor_cast(result, dtype));
+}
+
 const wk_primitive wk_matmul_primitives[] = {
+    {"aten::_grouped_mm", grouped_mm},
     {"wick::matrix_product(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor",
      matrix_product},
     {0},

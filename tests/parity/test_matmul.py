@@ -119,6 +119,19 @@ def test_offsets_divide_a_grouped_product(wick, shapes):
     wick.check_op(aten._grouped_mm.default, *samples(*shapes), offsets)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_experts_take_few_rows_or_many(wick, dtype):
+    tokens, experts = samples((48, 72), (5, 40, 72), dtype=dtype)
+    offsets = torch.tensor([0, 1, 14, 14, 50], dtype=torch.int32)
+    wick.check_op(aten._grouped_mm.default, tokens, experts.mT, offsets)
+
+
+@pytest.mark.parametrize("offsets", [[-1, 8], [5, 4]], ids=str)
+def test_offsets_may_not_fall(wick, offsets):
+    arguments = *samples((8, 4), (2, 4, 8)), torch.tensor(offsets, dtype=torch.int32)
+    wick.expect_failure(wick.operator_words(aten._grouped_mm.default, arguments, {}), "must rise")
+
+
 def test_chains_and_powers(wick):
     wick.check_op(aten.linalg_multi_dot.default, samples((3,), (3, 9), (9, 2), (2, 8), (8, 5)))
     wick.check_op(aten.linalg_multi_dot.default, samples((3,), (3,)))
