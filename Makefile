@@ -40,10 +40,10 @@ test: check
 	$(PYTHON) -m pytest --numprocesses $(JOBS) $(ARGS)
 
 test-pretrained:
-	$(system_packages) build python
+	$(system_packages) build python speech
 	$(python_packages) tests/requirements.txt
-	@tools/build.sh build wick
-	$(PYTHON) -m pytest tests/pretrained $(ARGS)
+	@tools/build.sh build wick generate
+	$(PYTHON) -m pytest tests/pretrained -rP --show-capture=stdout $(ARGS)
 
 test-aarch64:
 	@tools/test_aarch64.sh build-aarch64

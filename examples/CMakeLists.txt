@@ -8,6 +8,7 @@ endfunction()
 
 wick_example(run_model run_model.c)
 wick_example(classify_digits digits/classify.c)
+wick_example(generate generate/generate.c)
 
 if(WICK_TESTS)
   set(digits ${CMAKE_CURRENT_SOURCE_DIR}/digits)

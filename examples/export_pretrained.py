@@ -12,7 +12,9 @@ from typing import Any
 import timm
 import torch
 import transformers
+from PIL import Image
 from safetensors.torch import save_file
+from sklearn.datasets import load_sample_image
 from torch.utils._pytree import tree_leaves
 
 SENTENCE = (
@@ -23,9 +25,14 @@ SENTENCE = (
 Example = tuple[torch.nn.Module, dict[str, Any]]
 
 
+def photograph() -> Image.Image:
+    return Image.fromarray(load_sample_image("china.jpg"))
+
+
 def resnet18() -> Example:
     model = timm.create_model("hf_hub:timm/resnet18.a1_in1k", pretrained=True)
-    return model.eval(), {"x": torch.randn(1, 3, 224, 224)}
+    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    return model.eval(), {"x": prepare(photograph())[None]}
 
 
 def minilm() -> Example:
@@ -44,8 +51,8 @@ def gpt2() -> Example:
 EXAMPLES: dict[str, Callable[[], Example]] = {"resnet18": resnet18, "minilm": minilm, "gpt2": gpt2}
 
 
-def export(name: str, folder: Path) -> None:
-    model, inputs = EXAMPLES[name]()
+def export(name: str, example: Example, folder: Path) -> None:
+    model, inputs = example
     torch.export.save(torch.export.export(model, (), inputs), folder / f"{name}.pt2")
     with torch.no_grad():
         results = tree_leaves(model(**inputs))
@@ -59,9 +66,8 @@ def main() -> None:
     parser.add_argument("--into", type=Path, default=Path("."), help="the folder to write to")
     options = parser.parse_args()
     options.into.mkdir(parents=True, exist_ok=True)
-    torch.manual_seed(0)
     for name in options.names:
-        export(name, options.into)
+        export(name, EXAMPLES[name](), options.into)
         print(options.into / f"{name}.pt2")
 
 

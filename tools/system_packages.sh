@@ -9,6 +9,7 @@ packages_of() {
     test) echo libcmocka-dev liblapack3 libopenblas0-pthread ;;
     lint) echo clang-format clang-tidy ;;
     bench) echo g++ ;; # for torch.compile
+    speech) echo espeak-ng ;;
     aarch64) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
     python) python3 -c 'import ensurepip' 2>/dev/null || echo python3 python3-venv ;;
     *) echo "There is no group of packages called '$1'." >&2 && return 1 ;;

@@ -146,6 +146,10 @@ class Wick:
         assert done.returncode in (0, 1, 2) and "Sanitizer" not in done.stderr, done.stderr
         return done
 
+    def example(self, name: str) -> Path:
+        """A program from examples/, of the same build."""
+        return self.program.parent / "examples" / name
+
     def write_script(self, source: str) -> list[str]:
         """Returns the words that make `wick run` call the script's `main`."""
         (self.folder / "script.py").write_text(PRELUDE + textwrap.dedent(source), encoding="utf-8")
