@@ -56,7 +56,8 @@ def export(name: str, example: Example, folder: Path) -> None:
     torch.export.save(torch.export.export(model, (), inputs), folder / f"{name}.pt2")
     with torch.no_grad():
         results = tree_leaves(model(**inputs))
-    expected = {f"output_{k}": result.contiguous() for k, result in enumerate(results)}
+    # safetensors refuses tensors that share memory.
+    expected = {f"output_{k}": result.contiguous().clone() for k, result in enumerate(results)}
     save_file(expected, folder / f"{name}.expected.safetensors")
 
 
