@@ -36,17 +36,17 @@ def grad_copying_reshape(grad: Tensor, input_sizes: list[int]) -> Tensor:
     return grad.reshape(input_sizes)
 
 
-def conjugate(x: Tensor) -> Tensor:
+def conjugated(x: Tensor) -> Tensor:
     return x.conj() if x.is_complex() else x
 
 
-def scaled(grad: Tensor, factor: Number) -> Tensor:
-    return conjugate(conjugate(grad) * factor)
+def times_conjugate(grad: Tensor, factor: Number) -> Tensor:
+    return conjugated(conjugated(grad) * factor)
 
 
 @register_derivative(aten.add.Tensor, "other")
 def grad_addend(grad: Tensor, alpha: Number) -> Tensor:
-    return grad if alpha == 1 else scaled(grad, alpha)
+    return grad if alpha == 1 else times_conjugate(grad, alpha)
 
 
 @register_derivative(aten.sub.Tensor, "other")
@@ -63,37 +63,37 @@ def grad_neg(grad: Tensor) -> Tensor:
 
 @register_derivative(aten.mul.Tensor, "input")
 def grad_mul_input(grad: Tensor, other: Tensor) -> Tensor:
-    return grad * conjugate(other)
+    return grad * conjugated(other)
 
 
 @register_derivative(aten.mul.Tensor, "other")
 def grad_mul_other(grad: Tensor, input: Tensor) -> Tensor:
-    return grad * conjugate(input)
+    return grad * conjugated(input)
 
 
 @register_derivative(aten.mul.Scalar, "input")
 def grad_mul_scalar(grad: Tensor, other: Number) -> Tensor:
-    return scaled(grad, other)
+    return times_conjugate(grad, other)
 
 
 @register_derivative(aten.div.Tensor, "input")
 def grad_dividend(grad: Tensor, other: Tensor) -> Tensor:
-    return grad / conjugate(other)
+    return grad / conjugated(other)
 
 
 @register_derivative(aten.div.Tensor, "other")
 def grad_divisor(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
-    return -grad * conjugate(input / other / other)
+    return -grad * conjugated(input / other / other)
 
 
 @register_derivative(aten.div.Scalar, "input")
 def grad_div_scalar(grad: Tensor, other: Number) -> Tensor:
-    return conjugate(conjugate(grad) / other)
+    return conjugated(conjugated(grad) / other)
 
 
 @register_derivative(aten.exp.default, "input")
 def grad_exp(grad: Tensor, result: Tensor) -> Tensor:
-    return grad * conjugate(result)
+    return grad * conjugated(result)
 
 
 def with_reduced_dims(reduced: Tensor, sizes: list[int], dim: list[int] | None) -> Tensor:
