@@ -5,17 +5,17 @@
 #include "base/map.h"
 #include "program/runner.h"
 
-typedef enum command { RUN = 1, INSPECT = 2, BENCH = 4 } command;
+typedef enum command { RUN = 1, INSPECT = 2, BENCH = 4, GRAD = 16 } command;
 
 typedef struct options {
   command command;
   const char *program;
   char **inputs;
   int input_count;
-  const char *output, *expect, *entry, *weights, *isa, *profile;
+  const char *output, *expect, *entry, *weights, *isa, *wrt, *cotangent, *profile;
   int64_t threads, repeat, runs, seed; /* NOT_GIVEN where there is no default */
   double rtol, atol;
-  bool eager, graph, plan, dot, json, help;
+  bool eager, grad, graph, plan, dot, json, help;
 } options;
 
 enum { NOT_GIVEN = -1 };
@@ -36,6 +36,7 @@ bool suggestion_note(const suggestion *state);
 typedef struct session {
   const options *options;
   wk_program *program;
+  const wk_program *forward; /* the program as it was loaded, where `program` is its gradient */
   wk_pool *pool;
   wk_runner *runner;
   int input_count;
@@ -57,10 +58,15 @@ bool read_inputs(const wk_program *program, char *const *arguments, int count, w
 wk_box read_tensor_file(const char *path);
 wk_tensor *number_as_tensor(wk_box number);
 
+/* grad.c. Replaces the program by its gradient; reads its cotangents; keeps the gradients alone. */
+bool differentiate_program(session *s);
+bool read_cotangents(session *s, wk_box *values);
+const wk_list *gradients_of(const session *s);
+
 /* results.c */
 bool print_results(const wk_program *program, const wk_list *outputs);
-/* The outputs that are tensors or numbers, as tensors keyed output_K. */
-wk_box results_by_name(const wk_list *outputs);
+/* The outputs that are tensors or numbers, as tensors by name. */
+wk_box results_by_name(const wk_program *program, const wk_list *outputs);
 bool check_results(const wk_dict *results, const options *chosen);
 /* Writes a text to standard output, and frees it. */
 bool emit(wk_text *text);

@@ -20,6 +20,9 @@ static const command_row commands[] = {
      "  wick run model.pt2 image.npy -o scores.safetensors\n"
      "  wick run model.pt2 ids=ids.npy length=7 --expect want.safetensors\n"
      "  wick run functions.py x.npy --entry smooth\n"},
+    {"grad", GRAD, run_command, "runs a program, and prints or writes its gradients",
+     "  wick grad energy.pt2 positions.npy -o gradient.npy\n"
+     "  wick grad model.pt2 batch.npz --wrt params --cotangent errors.safetensors\n"},
     {"inspect", INSPECT, inspect_command,
      "shows inputs, outputs, weights, operators, and all that is missing",
      "  wick inspect model.pt2\n"

@@ -20,16 +20,24 @@ typedef struct option {
 } option;
 
 #define AT(member) offsetof(options, member)
-enum { ALL = RUN | INSPECT | BENCH };
+enum { RESULTS = RUN | GRAD, ALL = RESULTS | INSPECT | BENCH };
 
 static const option table[] = {
-    {"-o", "FILE", TEXT, AT(output), RUN, "write the results: safetensors, .npz, or .npy for one"},
-    {"--output", "FILE", TEXT, AT(output), RUN, "the same as -o"},
-    {"--repeat", "N", INTEGER, AT(repeat), RUN,
+    {"-o", "FILE", TEXT, AT(output), RESULTS,
+     "write the results: safetensors, .npz, or .npy for one"},
+    {"--output", "FILE", TEXT, AT(output), RESULTS, "the same as -o"},
+    {"--repeat", "N", INTEGER, AT(repeat), RESULTS,
      "run N times on fresh copies of the inputs, keeping state", 1, INT64_MAX},
-    {"--expect", "FILE", TEXT, AT(expect), RUN, "fail if the results differ from those in FILE"},
-    {"--rtol", "X", REAL, AT(rtol), RUN, "the relative tolerance of --expect (default: 1e-4)"},
-    {"--atol", "X", REAL, AT(atol), RUN, "the absolute tolerance of --expect (default: 1e-5)"},
+    {"--expect", "FILE", TEXT, AT(expect), RESULTS,
+     "fail if the results differ from those in FILE"},
+    {"--rtol", "X", REAL, AT(rtol), RESULTS, "the relative tolerance of --expect (default: 1e-4)"},
+    {"--atol", "X", REAL, AT(atol), RESULTS, "the absolute tolerance of --expect (default: 1e-5)"},
+    {"--grad", NULL, FLAG, AT(grad), INSPECT | BENCH,
+     "take the gradients too, as `wick grad` does"},
+    {"--wrt", "NAMES", TEXT, AT(wrt), ALL & ~RUN,
+     "params, or inputs and parameters as A,B (default: the floating inputs)"},
+    {"--cotangent", "FILE", TEXT, AT(cotangent), ALL & ~RUN,
+     "the outputs' gradients, keyed output_K (default: ones)"},
     {"--graph", NULL, FLAG, AT(graph), INSPECT, "print the graph"},
     {"--plan", NULL, FLAG, AT(plan), INSPECT, "print the kernel calls planned for the inputs"},
     {"--dot", NULL, FLAG, AT(dot), INSPECT,
@@ -47,8 +55,8 @@ static const option table[] = {
      1024},
     {"--isa", "NAME", TEXT, AT(isa), ALL, "scalar, avx2, avx512 or neon (default: the CPU's best)"},
     {"--eager", NULL, FLAG, AT(eager), ALL, "run operator by operator, with no plan"},
-    {"--seed", "N", INTEGER, AT(seed), RUN | BENCH, "seed random operators, as torch.manual_seed",
-     0, INT64_MAX},
+    {"--seed", "N", INTEGER, AT(seed), RESULTS | BENCH,
+     "seed random operators, as torch.manual_seed", 0, INT64_MAX},
     {"--help", NULL, FLAG, AT(help), ALL, "show this"},
     {"-h", NULL, FLAG, AT(help), ALL},
 };
@@ -118,6 +126,8 @@ static bool check_isa_name(const char *name) {
 
 static bool check_combination(const options *chosen) {
   if (!chosen->program) return wk_fail(WK_ERR_ARGUMENT, "no program was given; see --help");
+  if ((chosen->wrt || chosen->cotangent) && !chosen->grad)
+    return wk_fail(WK_ERR_ARGUMENT, "--wrt and --cotangent go with --grad");
   if (chosen->plan && (chosen->eager || chosen->graph))
     return wk_fail(WK_ERR_ARGUMENT, "--plan cannot go with --eager or --graph");
   if (chosen->json && (chosen->dot || chosen->graph))
@@ -131,6 +141,7 @@ static bool check_combination(const options *chosen) {
 bool parse_options(options *chosen, command which, int count, char **arguments) {
   *chosen = (options){.command = which,
                       .inputs = arguments,
+                      .grad = which == GRAD,
                       .threads = wk_cpu_count(),
                       .repeat = 1,
                       .runs = NOT_GIVEN,

@@ -38,11 +38,21 @@ static void append_tensor(wk_text *out, const wk_tensor *tensor) {
   wk_text_printf(out, count > SHOWN_ELEMENTS ? ", ...]" : "]");
 }
 
+/* A script that returns a list has no ports for its outputs. */
+static wk_box output_name(const wk_program *program, int index) {
+  const wk_port *port = wk_program_port(program, WK_OUTPUTS, index);
+  char numbered[32];
+  snprintf(numbered, sizeof numbered, "output_%d", index);
+  return wk_box_text(port ? port->name : numbered);
+}
+
 bool print_results(const wk_program *program, const wk_list *outputs) {
   wk_text out = {0};
   for (int i = 0; i < outputs->count; i++) {
     const wk_port *port = wk_program_port(program, WK_OUTPUTS, i);
-    wk_text_printf(&out, "output_%d", i);
+    wk_box name = output_name(program, i);
+    out.failed |= !wk_box_ok(name);
+    if (wk_box_ok(name)) append_plain(&out, name.string->text);
     /* A path that is only a position says no more than the name. */
     if (port && port->path[strspn(port->path, "0123456789")]) {
       wk_text_printf(&out, " (");
@@ -59,7 +69,7 @@ bool print_results(const wk_program *program, const wk_list *outputs) {
   return emit(&out);
 }
 
-wk_box results_by_name(const wk_list *outputs) {
+wk_box results_by_name(const wk_program *program, const wk_list *outputs) {
   wk_box results = wk_box_dict();
   for (int i = 0; i < outputs->count && wk_box_ok(results); i++) {
     wk_box value = outputs->at[i];
@@ -67,8 +77,7 @@ wk_box results_by_name(const wk_list *outputs) {
       value = wk_box_tensor(number_as_tensor(value));
     else if (value.kind != WK_BOX_TENSOR)
       continue;
-    char name[32];
-    wk_box key = wk_box_string(name, (size_t)snprintf(name, sizeof name, "output_%d", i));
+    wk_box key = output_name(program, i);
     if (wk_failed() || !wk_dict_set(results.dict, key, value)) return WK_INVALID;
   }
   return results;

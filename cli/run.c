@@ -1,4 +1,4 @@
-/* wick run */
+/* wick run and wick grad */
 #include "cli.h"
 #include "formats/tensor_file.h"
 
@@ -9,8 +9,9 @@ bool run_command(session *s) {
     if ((i > 0 && !session_refresh_inputs(s)) ||
         wk_runner_run(s->runner, s->inputs, s->input_count) != WK_OK)
       return false;
-  if (!chosen->output && !print_results(s->program, s->runner->outputs)) return false;
-  wk_box results = results_by_name(s->runner->outputs);
+  const wk_list *outputs = chosen->grad ? gradients_of(s) : s->runner->outputs;
+  if (!outputs || (!chosen->output && !print_results(s->program, outputs))) return false;
+  wk_box results = results_by_name(s->program, outputs);
   return wk_box_ok(results) && (!chosen->expect || check_results(results.dict, chosen)) &&
          (!chosen->output || wk_tensor_file_write(chosen->output, results.dict));
 }

@@ -7,7 +7,8 @@ bool session_load(session *s) {
   const options *chosen = s->options;
   wk_load_options load = {sizeof load, .entry = chosen->entry, .weights = chosen->weights};
   return (!chosen->isa || wk_isa_select(chosen->isa)) &&
-         wk_program_load(chosen->program, &load, &s->program) == WK_OK;
+         wk_program_load(chosen->program, &load, &s->program) == WK_OK &&
+         (!chosen->grad || differentiate_program(s));
 }
 
 static void print_nothing(void *user, const char *text, size_t length) {
@@ -18,7 +19,7 @@ bool session_start_runner(session *s) {
   const options *chosen = s->options;
   if (chosen->threads > 1 && wk_pool_new((int)chosen->threads, &s->pool) != WK_OK) return false;
   wk_runner_options run = {sizeof run, .pool = s->pool, .eager = chosen->eager,
-                           .print = chosen->command == RUN ? NULL : print_nothing};
+                           .print = chosen->command & (RUN | GRAD) ? NULL : print_nothing};
   if (wk_runner_new(s->program, &run, &s->runner) != WK_OK) return false;
   if (chosen->seed != NOT_GIVEN) wk_runner_seed(s->runner, (uint64_t)chosen->seed);
   return true;
@@ -30,7 +31,9 @@ bool session_read_inputs(session *s) {
   s->working = wk_alloc(count + 1, sizeof *s->working);
   s->inputs = wk_alloc(count + 1, sizeof *s->inputs);
   if (wk_failed() ||
-      !read_inputs(s->program, s->options->inputs, s->options->input_count, s->given))
+      !read_inputs(s->forward ? s->forward : s->program, s->options->inputs,
+                   s->options->input_count, s->given) ||
+      (s->options->cotangent && !read_cotangents(s, s->given)))
     return false;
   for (int i = 0; i < s->input_count; i++) {
     wk_tensor *given = wk_unbox_tensor(s->given[i]);

@@ -1,22 +1,11 @@
 /* Splits a graph's inputs into constants and arguments. State is any storage that the graph may
  * write, whatever the signature calls it, and every weight that lies in such storage. */
-#include <string.h>
+#include "program/closure.h"
 
 #include "passes/passes.h"
-#include "program/program.h"
-
-/* It does not point to the program, since the program's planner keeps it alive. */
-typedef struct closure {
-  wk_callable callable;
-  wk_pt2 *archive;
-  wk_graph *graph;
-  wk_list *bound;
-  int count;
-  int targets[];
-} closure;
 
 static void finalize_closure(void *self) {
-  closure *function = self;
+  wk_closure *function = self;
   wk_release(function->archive);
   wk_release(function->graph);
   wk_release(function->bound);
@@ -24,25 +13,26 @@ static void finalize_closure(void *self) {
 
 /* The export's checks are made here, so a plan exists only for inputs that pass them, and a run
  * that finds its plan pays nothing for them. None stands for an input that was left out. */
-static wk_box call_closure(wk_callable *self, const wk_box *args, int count) {
-  const closure *function = (const closure *)self;
+wk_list *wk_closure_inputs(const wk_closure *function, const wk_box *args, int count) {
   if (count != function->count)
-    return WK_FAIL_BOX(WK_ERR_INTERNAL, "%d arguments instead of %d", count, function->count);
-  if (!wk_program_check_inputs(function->archive, args)) return WK_INVALID;
-  int total = function->bound->count;
-  wk_box *inputs = wk_alloc((size_t)total + 1, sizeof *inputs);
-  if (!inputs) return WK_INVALID;
-  for (int i = 0; i < total; i++) inputs[i] = function->bound->at[i];
-  for (int i = 0; i < count; i++)
-    if (!wk_box_is_none(args[i])) inputs[function->targets[i]] = args[i];
-  wk_box result = wk_callable_call(&function->graph->callable, inputs, total);
-  wk_free(inputs);
-  return result;
+    return wk_fail_null(WK_ERR_INTERNAL, "%d arguments instead of %d", count, function->count);
+  if (!wk_program_check_inputs(function->archive, args)) return NULL;
+  wk_list *inputs = wk_box_list(function->bound->at, function->bound->count).list;
+  for (int i = 0; inputs && i < count; i++)
+    if (!wk_box_is_none(args[i])) wk_list_set(inputs, function->targets[i], args[i]);
+  return inputs;
+}
+
+static wk_box call_closure(wk_callable *self, const wk_box *args, int count) {
+  const wk_closure *function = (const wk_closure *)self;
+  const wk_list *inputs = wk_closure_inputs(function, args, count);
+  return inputs ? wk_callable_call(&function->graph->callable, inputs->at, inputs->count)
+                : WK_INVALID;
 }
 
 static bool make_function(wk_program *program) {
   int count = program->targets.count;
-  closure *function =
+  wk_closure *function =
       wk_object_new(sizeof *function + (size_t)count * sizeof(int), finalize_closure);
   if (!function) return false;
   function->callable.call = call_closure;
@@ -55,14 +45,19 @@ static bool make_function(wk_program *program) {
   return true;
 }
 
-static bool add_state(wk_program *program, int index) {
-  const wk_geometry *geo = &program->bound->at[index].tensor->geo;
+bool wk_program_describe(wk_program *program, const char *name, const wk_geometry *geo,
+                         wk_port *port) {
   wk_extent *extents = wk_arena_alloc(&program->arena, (size_t)geo->rank, sizeof *extents);
-  if (!extents) return false;
-  for (int d = 0; d < geo->rank; d++) extents[d].min = extents[d].max = geo->sizes[d];
-  const char *name = program->archive->inputs[index].name;
-  wk_port port = {name, name, WK_KIND_TENSOR, geo->dtype, geo->rank, extents, geo->strides, true};
-  return WK_PUSH(&program->ports[WK_STATE], port) && WK_PUSH(&program->targets, index);
+  for (int d = 0; extents && d < geo->rank; d++) extents[d].min = extents[d].max = geo->sizes[d];
+  *port = (wk_port){name, name, WK_KIND_TENSOR, geo->dtype, geo->rank, extents, geo->strides, true};
+  return extents;
+}
+
+static bool add_state(wk_program *program, int index) {
+  wk_port port;
+  return wk_program_describe(program, program->archive->inputs[index].name,
+                             &program->bound->at[index].tensor->geo, &port) &&
+         WK_PUSH(&program->ports[WK_STATE], port) && WK_PUSH(&program->targets, index);
 }
 
 static bool lies_in_written_storage(const wk_list *bound, const bool *written, int index) {

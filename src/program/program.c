@@ -23,6 +23,39 @@ static void finalize_program(void *self) {
   wk_free(program->targets.at);
   wk_free(program->missing.at);
   wk_arena_free(&program->arena);
+  wk_release(program->origin);
+}
+
+wk_program *wk_program_new(void) { return wk_object_new(sizeof(wk_program), finalize_program); }
+
+wk_program *wk_program_derive(wk_program *origin) {
+  wk_program *program = wk_program_new();
+  if (!program) return NULL;
+  program->origin = wk_retain(origin);
+  program->entry = origin->entry;
+  program->archive = wk_retain(origin->archive);
+  program->script = wk_retain(origin->script);
+  program->graph = wk_retain(origin->graph);
+  program->bound = wk_retain(origin->bound);
+  program->writes_inputs = origin->writes_inputs;
+  bool ok = (program->extra_files = wk_arena_alloc(&program->arena, (size_t)extra_count(origin),
+                                                   sizeof *program->extra_files)) != NULL;
+  if (!origin->extra_files) program->extra_files = NULL;
+  for (int i = 0; ok && i < origin->missing.count; i++)
+    ok = WK_PUSH(&program->missing, origin->missing.at[i]);
+  for (int i = 0; ok && i < origin->ports[WK_INPUTS].count; i++)
+    ok = WK_PUSH(&program->ports[WK_INPUTS], origin->ports[WK_INPUTS].at[i]);
+  for (int i = 0; ok && i < origin->ports[WK_STATE].count; i++)
+    ok = WK_PUSH(&program->ports[WK_STATE], origin->ports[WK_STATE].at[i]);
+  for (int i = 0; ok && i < origin->targets.count; i++)
+    ok = WK_PUSH(&program->targets, origin->targets.at[i]);
+  return ok ? program : NULL;
+}
+
+/* A script's missing operators are reported in the same words as an archive's. */
+bool wk_program_check_operators(const wk_program *program) {
+  wk_pt2 listed = {.missing = program->missing.at, .missing_count = program->missing.count};
+  return wk_pt2_check_operators(&listed);
 }
 
 static wk_blob *open_file(const char *path, const wk_load_options *options) {
@@ -40,7 +73,7 @@ static bool load_weights(wk_program *program, const wk_load_options *options) {
 }
 
 static wk_program *load(wk_blob *blob, const char *file, const wk_load_options *options) {
-  wk_program *program = blob ? wk_object_new(sizeof *program, finalize_program) : NULL;
+  wk_program *program = blob ? wk_program_new() : NULL;
   if (!program) return NULL;
   program->bound = wk_box_retain(wk_box_list(NULL, 0)).list;
   wk_format format = wk_format_sniff(blob);

@@ -16,6 +16,7 @@ enum { WK_ROLE_COUNT = WK_STATE + 1 };
 struct wk_program {
   wk_object object;
   wk_arena arena;
+  wk_program *origin; /* what it was derived from, if anything; its ports borrow from there */
   const char *entry;
   wk_pt2 *archive; /* NULL for a script */
   wk_script *script;
@@ -30,6 +31,11 @@ struct wk_program {
   _Atomic(wk_blob *) *extra_files; /* each is read when it is first asked for */
 };
 
+wk_program *wk_program_new(void);
+/* A program with the origin's graph, weights, inputs and state, but no outputs and no function yet.
+ */
+wk_program *wk_program_derive(wk_program *origin);
+
 /* Each gives a new program its graph, bound values, inputs, outputs and missing operators. */
 bool wk_program_open_archive(wk_program *program, wk_blob *blob, const char *entry);
 bool wk_program_open_script(wk_program *program, wk_blob *blob, const char *file,
@@ -40,6 +46,13 @@ bool wk_program_replace_weights(wk_program *program, const wk_dict *weights);
 
 /* Finds what the graph writes, which gives the state, and makes `function`. */
 bool wk_program_close_over_weights(wk_program *program);
+
+/* The port of a piece of state with that geometry, which must outlive it. */
+bool wk_program_describe(wk_program *program, const char *name, const wk_geometry *geo,
+                         wk_port *port);
+
+/* Fails, listing them, if it uses operators that Wick lacks. */
+bool wk_program_check_operators(const wk_program *program);
 
 /* `archive` is NULL for a script, which assumes nothing about its inputs. */
 static inline bool wk_program_check_inputs(const wk_pt2 *archive, const wk_box *inputs) {

@@ -27,14 +27,8 @@ static bool make_slot(wk_input_slot *slot) {
   return slot->tensor != NULL;
 }
 
-/* A script's missing operators are reported in the same words as an archive's. */
-static bool check_operators(const wk_program *program) {
-  wk_pt2 listed = {.missing = program->missing.at, .missing_count = program->missing.count};
-  return wk_pt2_check_operators(&listed);
-}
-
 static wk_runner *new_runner(wk_program *program, const wk_runner_options *options) {
-  if (!check_operators(program)) return NULL;
+  if (!wk_program_check_operators(program)) return NULL;
   wk_runner *runner = wk_object_new(sizeof *runner, finalize_runner);
   if (!runner) return NULL;
   runner->program = wk_retain(program);

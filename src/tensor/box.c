@@ -51,6 +51,14 @@ bool wk_list_append(wk_list *list, wk_box item) {
   return true;
 }
 
+bool wk_list_set(wk_list *list, int index, wk_box item) {
+  if (!wk_box_ok(item)) return false;
+  wk_box old = list->at[index];
+  list->at[index] = wk_box_retain(item);
+  wk_box_release(old);
+  return true;
+}
+
 static wk_box sequence(wk_box_kind kind, const wk_box *items, int count) {
   wk_list *list = new_list(count);
   for (int i = 0; i < count; i++)
@@ -118,10 +126,7 @@ bool wk_dict_set(wk_dict *dict, wk_box key, wk_box value) {
   if (at < 0)
     return WK_RESERVE(dict->values, (int64_t)dict->values->count + 1) &&
            wk_list_append(dict->keys, key) && wk_list_append(dict->values, value);
-  wk_box old = dict->values->at[at];
-  dict->values->at[at] = wk_box_retain(value);
-  wk_box_release(old);
-  return true;
+  return wk_list_set(dict->values, at, value);
 }
 
 wk_box wk_dict_get(const wk_dict *dict, wk_box key) {

@@ -55,6 +55,8 @@ static inline void wk_box_release(wk_box box) {
 wk_box wk_box_dict(void);
 
 bool wk_list_append(wk_list *list, wk_box item);
+/* Replaces an item. False, with no change, if the new one is invalid. */
+bool wk_list_set(wk_list *list, int index, wk_box item);
 /* Reads a list of at most WK_MAX_RANK ints. Returns their number, or -1 on failure. */
 int wk_unbox_ints(wk_box list, int64_t values[WK_MAX_RANK]);
 

@@ -1,0 +1,18 @@
+/* A program's graph as a function of its runner's arguments: the user's inputs, and then the state.
+ */
+#pragma once
+
+#include "program/program.h"
+
+/* It does not point to the program, since the program's planner keeps it alive. */
+typedef struct wk_closure {
+  wk_callable callable;
+  wk_pt2 *archive;
+  wk_graph *graph;
+  wk_list *bound;
+  int count;
+  int targets[];
+} wk_closure;
+
+/* Checks the arguments, and gives the graph's inputs as a new list. */
+wk_list *wk_closure_inputs(const wk_closure *function, const wk_box *args, int count);
