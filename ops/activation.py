@@ -164,6 +164,18 @@ def rrelu_with_noise(
     return result
 
 
+@register_decomposition(aten.rrelu_with_noise_.default)
+def rrelu_with_noise_(
+    input: Tensor,
+    noise: Tensor,
+    lower: Number,
+    upper: Number,
+    training: bool,
+    generator: Generator | None,
+) -> Tensor:
+    return input.copy_(aten.rrelu_with_noise(input, noise, lower, upper, training))
+
+
 @register_decomposition(aten.rrelu.default)
 def rrelu(
     input: Tensor, lower: Number, upper: Number, training: bool, generator: Generator | None

@@ -116,6 +116,26 @@ def convolution_with_backend_flags(
     )
 
 
+@register_decomposition(aten._convolution.deprecated)
+def convolution_with_older_flags(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: list[int],
+    padding: list[int],
+    dilation: list[int],
+    transposed: bool,
+    output_padding: list[int],
+    groups: int,
+    benchmark: bool,
+    deterministic: bool,
+    cudnn_enabled: bool,
+) -> Tensor:
+    return aten.convolution(
+        input, weight, bias, stride, padding, dilation, transposed, output_padding, groups
+    )
+
+
 @register_decomposition(aten._convolution_mode.default)
 def convolution_with_named_padding(
     input: Tensor,

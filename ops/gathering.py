@@ -160,7 +160,6 @@ def winning_indices(rows: Tensor, bags: Tensor, indices: Tensor, maxima: Tensor)
 
 
 @register_decomposition(aten._embedding_bag.default)
-@register_decomposition(aten._embedding_bag_forward_only.default)
 def bag_embeddings(
     weight: Tensor,
     indices: Tensor,
@@ -193,13 +192,43 @@ def bag_embeddings(
     bags = torch.where((indices == padding_idx) | (owners < 0), count, owners)
     sizes = bags.new_zeros([count + 1]).index_add_(0, bags, torch.ones_like(bags))
     result = reduce_bags(rows, bags, sizes, mode)
+    # PyTorch counts no sizes for a sum, and its quick sum records no owners either.
+    if mode == 0:
+        sizes = torch.zeros_like(sizes)
+        if padding_idx < 0 and weight.dtype != torch.float64 and weight.stride(1) == 1:
+            owners = owners[:0]
     winners = winning_indices(rows, bags, indices, result) if mode == 2 else sizes.clone()
-    return (
-        result[:count].to(weight.dtype),
-        owners.to(indices.dtype),
-        sizes[:count].to(indices.dtype),
-        winners[:count].to(indices.dtype),
+    dtype = torch.promote_types(indices.dtype, offsets.dtype)
+    combined = result[:count].to(weight.dtype)
+    return combined, owners.to(dtype), sizes[:count].to(dtype), winners[:count].to(dtype)
+
+
+@register_decomposition(aten._embedding_bag_forward_only.default)
+def bag_embeddings_for_inference(
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    scale_grad_by_freq: bool,
+    mode: int,
+    sparse: bool,
+    per_sample_weights: Tensor | None,
+    include_last_offset: bool,
+    padding_idx: int,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    result, owners, sizes, winners = aten._embedding_bag(
+        weight,
+        indices,
+        offsets,
+        False,
+        mode,
+        False,
+        per_sample_weights,
+        include_last_offset,
+        padding_idx,
     )
+    if mode == 0:
+        return result, owners, sizes.new_zeros(offsets.shape), sizes.new_zeros(offsets.shape)
+    return result, owners, sizes, winners
 
 
 @register_decomposition(aten.embedding_bag.padding_idx)
@@ -219,7 +248,7 @@ def embedding_bag_with_padding(
         if padding_idx < -weight.size(0) or padding_idx >= weight.size(0):
             raise IndexError(f"padding_idx {padding_idx} is out of range for size {weight.size(0)}")
         padding = padding_idx % weight.size(0)
-    return aten._embedding_bag(
+    return aten._embedding_bag_forward_only(
         weight,
         indices,
         offsets,
@@ -243,7 +272,7 @@ def embedding_bag(
     per_sample_weights: Tensor | None,
     include_last_offset: bool,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    return aten._embedding_bag(
+    return aten._embedding_bag_forward_only(
         weight, indices, offsets, False, mode, False, per_sample_weights, include_last_offset
     )
 

@@ -133,9 +133,14 @@ def linalg_eigvalsh(input: Tensor, UPLO: str) -> Tensor:
     return aten._linalg_eigh(input, UPLO, False)[0]
 
 
+def check_finite_squares(A: Tensor) -> None:
+    check_square(A)
+    aten._assert_async.msg(torch.all(torch.isfinite(A)), "the input must not hold infs or NaNs")
+
+
 @register_decomposition(aten.linalg_eig.default)
 def linalg_eig(input: Tensor) -> tuple[Tensor, Tensor]:
-    check_square(input)
+    check_finite_squares(input)
     _, values, imaginary, vectors = torch.ops.wick.geev_vectors(input)
     if input.is_complex():
         return values, vectors
@@ -150,7 +155,7 @@ def linalg_eig(input: Tensor) -> tuple[Tensor, Tensor]:
 @register_decomposition(aten.linalg_eigvals.default)
 @register_decomposition(aten._linalg_eigvals.default)
 def linalg_eigvals(input: Tensor) -> Tensor:
-    check_square(input)
+    check_finite_squares(input)
     _, values, imaginary = torch.ops.wick.geev_values(input)
     return values if input.is_complex() else torch.complex(values, imaginary)
 

@@ -123,6 +123,13 @@ def pad_in_mode(input: Tensor, pad: list[int], mode: str, value: float | None) -
     return pad_from_input(input, pad, len(pad) // 2, mode)
 
 
+@register_decomposition(aten._pad_enum.default)
+def pad_in_numbered_mode(input: Tensor, pad: list[int], mode: int, value: float | None) -> Tensor:
+    if mode < 0 or mode > 3:
+        raise RuntimeError(f"unknown padding mode {mode}")
+    return aten.pad(input, pad, ["reflect", "replicate", "circular", "constant"][mode], value)
+
+
 @register_decomposition(aten.pad_sequence.default)
 def pad_sequence(
     sequences: list[Tensor], batch_first: bool, padding_value: float, padding_side: str

@@ -370,6 +370,19 @@ def geometric(input: Tensor, p: float, generator: Generator | None) -> Tensor:
     return torch.ceil(torch.log(unit_doubles(input)) / math.log1p(-p)).to(input.dtype)
 
 
+@register_decomposition(aten._standard_gamma.default, dtypes="floating")
+def standard_gamma(input: Tensor, generator: Generator | None) -> Tensor:
+    """Never zero, since callers take its logarithm."""
+    return torch.clamp_min(torch.ops.wick.gamma(input), torch.finfo(input.dtype).tiny)
+
+
+@register_decomposition(aten._sample_dirichlet.default, dtypes="floating")
+def sample_dirichlet(input: Tensor, generator: Generator | None) -> Tensor:
+    draws = aten._standard_gamma(input.to(torch.float64))
+    shares = (draws / torch.sum(draws, [-1], True)).to(input.dtype)
+    return torch.clamp(shares, torch.finfo(input.dtype).tiny, 1 - torch.finfo(input.dtype).eps / 2)
+
+
 @register_decomposition(aten.multinomial.default, dtypes="floating")
 def multinomial(
     input: Tensor, num_samples: int, replacement: bool, generator: Generator | None

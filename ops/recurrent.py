@@ -112,7 +112,83 @@ def recurrent_direction(
     return states.to(input.dtype), memory.to(input.dtype)
 
 
+def with_leading_rows(state: Tensor, rows: Tensor) -> Tensor:
+    return rows if rows.size(0) == state.size(0) else torch.cat([rows, state[rows.size(0) :]])
+
+
+def direction_over_segments(
+    cell: str, segments: list[Tensor], hx: list[Tensor], params: list[Tensor], reverse: bool
+) -> tuple[list[Tensor], list[Tensor]]:
+    """Each segment's states, and the last of each of `hx`. The rows that a segment lacks keep the
+    states that they have."""
+    has_biases, projects = len(params) >= 4, len(params) % 2 == 1
+    outputs = list(segments)
+    for i in range(len(segments)):
+        at = len(segments) - 1 - i if reverse else i
+        active = hx if at == 0 else [state[: segments[at].size(1)] for state in hx]
+        states, memory = recurrent_direction(
+            cell,
+            segments[at],
+            active[0],
+            active[1] if cell == "lstm" else None,
+            params[0],
+            params[1],
+            params[2] if has_biases else None,
+            params[3] if has_biases else None,
+            params[-1] if projects else None,
+            reverse,
+        )
+        outputs[at] = states
+        state = with_leading_rows(hx[0], states[0 if reverse else -1])
+        hx = [state] if memory is None else [state, with_leading_rows(hx[1], memory)]
+    return outputs, hx
+
+
 def recurrent_layers(
+    cell: str,
+    segments: list[Tensor],
+    hx: list[Tensor],
+    params: list[Tensor],
+    has_biases: bool,
+    layers: int,
+    dropout: float,
+    train: bool,
+    bidirectional: bool,
+) -> tuple[list[Tensor], list[Tensor]]:
+    """Each segment's output, and the last of each of `hx`. A segment is [steps, rows, features],
+    and has fewer rows than the one before it."""
+    check_factor_rank("the input", segments[0], 3)
+    directions = 2 if bidirectional else 1
+    for initial in hx:
+        if layers < 1 or initial.dim() != 3 or initial.size(0) != layers * directions:
+            raise RuntimeError(
+                f"state {initial.shape} does not fit {layers} layers in {directions} directions"
+            )
+    projects = hx[0].size(2) != hx[-1].size(2)
+    each = (4 if has_biases else 2) + (1 if projects else 0)
+    if len(params) != layers * directions * each:
+        raise RuntimeError(f"expected {layers * directions * each} weights, but got {len(params)}")
+
+    ends: list[list[Tensor]] = []
+    for layer in range(layers):
+        if layer > 0 and train and dropout > 0:
+            segments = [torch.dropout(segment, dropout, True) for segment in segments]
+        halves: list[list[Tensor]] = []
+        for direction in range(directions):
+            index = layer * directions + direction
+            own = params[index * each : (index + 1) * each]
+            outputs, last = direction_over_segments(
+                cell, segments, [state[index] for state in hx], own, direction == 1
+            )
+            halves.append(outputs)
+            ends.append(last)
+        segments = halves[0]
+        if bidirectional:
+            segments = [torch.cat([halves[0][i], halves[1][i]], 2) for i in range(len(segments))]
+    return segments, [torch.stack([end[i] for end in ends]) for i in range(len(hx))]
+
+
+def padded_layers(
     cell: str,
     input: Tensor,
     hx: list[Tensor],
@@ -125,48 +201,11 @@ def recurrent_layers(
     batch_first: bool,
 ) -> list[Tensor]:
     """The output, then the last of each of `hx`."""
-    check_factor_rank("the input", input, 3)
-    directions = 2 if bidirectional else 1
-    for initial in hx:
-        if layers < 1 or initial.dim() != 3 or initial.size(0) != layers * directions:
-            raise RuntimeError(
-                f"state {initial.shape} does not fit {layers} layers in {directions} directions"
-            )
-    projects = hx[0].size(2) != hx[-1].size(2)
-    each = (4 if has_biases else 2) + (1 if projects else 0)
-    if len(params) != layers * directions * each:
-        raise RuntimeError(f"expected {layers * directions * each} weights, but got {len(params)}")
-
     sequence = input.transpose(0, 1) if batch_first else input
-    last_states: list[Tensor] = []
-    last_memories: list[Tensor] = []
-    for layer in range(layers):
-        if layer > 0 and train and dropout > 0:
-            sequence = torch.dropout(sequence, dropout, True)
-        outputs: list[Tensor] = []
-        for direction in range(directions):
-            index = layer * directions + direction
-            own = params[index * each : (index + 1) * each]
-            states, memory = recurrent_direction(
-                cell,
-                sequence,
-                hx[0][index],
-                hx[1][index] if cell == "lstm" else None,
-                own[0],
-                own[1],
-                own[2] if has_biases else None,
-                own[3] if has_biases else None,
-                own[-1] if projects else None,
-                direction == 1,
-            )
-            outputs.append(states)
-            last_states.append(states[0] if direction == 1 else states[-1])
-            if memory is not None:
-                last_memories.append(memory)
-        sequence = torch.cat(outputs, 2) if bidirectional else outputs[0]
-
-    results = [sequence.transpose(0, 1) if batch_first else sequence, torch.stack(last_states)]
-    return results + [torch.stack(last_memories)] if cell == "lstm" else results
+    outputs, last = recurrent_layers(
+        cell, [sequence], hx, params, has_biases, layers, dropout, train, bidirectional
+    )
+    return [outputs[0].transpose(0, 1) if batch_first else outputs[0]] + last
 
 
 def check_lstm_states(hx: list[Tensor]) -> None:
@@ -187,7 +226,7 @@ def lstm(
     batch_first: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
     check_lstm_states(hx)
-    results = recurrent_layers(
+    results = padded_layers(
         "lstm",
         input,
         hx,
@@ -214,7 +253,7 @@ def gru(
     bidirectional: bool,
     batch_first: bool,
 ) -> tuple[Tensor, Tensor]:
-    results = recurrent_layers(
+    results = padded_layers(
         "gru",
         input,
         [hx],
@@ -241,7 +280,7 @@ def rnn_tanh(
     bidirectional: bool,
     batch_first: bool,
 ) -> tuple[Tensor, Tensor]:
-    results = recurrent_layers(
+    results = padded_layers(
         "tanh",
         input,
         [hx],
@@ -268,7 +307,7 @@ def rnn_relu(
     bidirectional: bool,
     batch_first: bool,
 ) -> tuple[Tensor, Tensor]:
-    results = recurrent_layers(
+    results = padded_layers(
         "relu",
         input,
         [hx],

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from .common import size_at, wrap_dim
+from .common import size_at
 from .registry import Number, aten, register_decomposition
 
 
@@ -119,13 +119,15 @@ def run_starts(lines: Tensor, dim: int) -> Tensor:
 
 @register_decomposition(aten.mode.default)
 def mode(input: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
-    size = nonempty_size(input, dim)
-    values, positions = aten.sort.default(torch.atleast_1d(input), dim)
-    axis = wrap_dim(dim, values.dim())
-    places = torch.arange(size).view([size] + [1] * (values.dim() - axis - 1))
+    places = torch.arange(nonempty_size(input, dim))
+    values, positions = aten.sort.default(torch.atleast_1d(input).movedim(dim, -1), -1)
+    runs = torch.where(run_starts(values, -1), places, 0).cummax(-1)[0]
     # How far each element is into its run peaks first at the end of the first longest run.
-    depth = places - torch.where(run_starts(values, axis), places, 0).cummax(axis)[0]
-    return picked(input, dim, positions.gather(axis, depth.argmax(axis, True)), keepdim)
+    longest = runs.gather(-1, (places - runs).argmax(-1, True))
+    keys = runs.scatter(-1, positions, runs)
+    order = torch.ops.wick.tie_order(keys)
+    last = torch.where(keys.gather(-1, order) == longest, places, 0).amax([-1], True)
+    return picked(input, dim, order.gather(-1, last).movedim(-1, dim), keepdim)
 
 
 def places_among(sorted: Tensor, values: Tensor, out_int32: bool, right: bool) -> Tensor:

@@ -284,3 +284,9 @@ def special_gammainc(input: Tensor, other: Tensor) -> Tensor:
 @register_decomposition(aten.special_gammaincc.default)
 def special_gammaincc(input: Tensor, other: Tensor) -> Tensor:
     return torch.igammac(input, other)
+
+
+@register_decomposition(aten.polygamma_.default, dtypes="floating")
+def polygamma_(input: Tensor, n: int) -> Tensor:
+    """It cannot be derived, since `polygamma` has its parameters the other way round."""
+    return input.copy_(aten.polygamma(n, input))

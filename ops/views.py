@@ -279,3 +279,35 @@ def reshape_copy(input: Tensor, size: list[int]) -> Tensor:
 @register_decomposition(aten.equal.default)
 def equal(input: Tensor, other: Tensor) -> bool:
     return aten.is_same_size(input, other) and bool(torch.eq(input, other).all())
+
+
+@register_decomposition(aten.slice_inverse.default)
+def slice_inverse(
+    input: Tensor, src: Tensor, dim: int, start: int | None, end: int | None, step: int
+) -> Tensor:
+    return input.as_strided(src.shape, src.stride(), src.storage_offset())
+
+
+@register_decomposition(aten.set_.default)
+def set_to_nothing(input: Tensor) -> Tensor:
+    return aten.set_.source_Tensor(input, input.new_empty([0]))
+
+
+@register_decomposition(aten.set.default)
+def emptied(input: Tensor) -> Tensor:
+    return input.new_empty([0])
+
+
+@register_decomposition(aten.set.source_Tensor)
+def replaced_by(input: Tensor, source: Tensor) -> Tensor:
+    return aten.set_.source_Tensor(input.new_empty([0]), source.clone())
+
+
+@register_decomposition(aten._reshape_from_tensor.default)
+def reshape_from_tensor(input: Tensor, shape: Tensor) -> Tensor:
+    return input.reshape(aten._tensor_to_list(shape))
+
+
+@register_decomposition(aten._shape_as_tensor.default)
+def shape_as_tensor(input: Tensor) -> Tensor:
+    return torch.tensor(input.shape, dtype=torch.int64)

@@ -1,6 +1,8 @@
 /* MT19937, as Matsumoto and Nishimura defined it. */
 #include "prims/generator.h"
 
+#include <math.h>
+
 #include "base/system.h"
 
 enum { WORDS = 624, MIDDLE = 397 };
@@ -38,4 +40,20 @@ uint32_t wk_generator_next32(wk_generator *generator) {
 uint64_t wk_generator_next64(wk_generator *generator) {
   uint64_t high = wk_generator_next32(generator);
   return high << 32 | wk_generator_next32(generator);
+}
+
+double wk_generator_unit(wk_generator *generator) {
+  return (double)(wk_generator_next64(generator) & ((UINT64_C(1) << 53) - 1)) * 0x1p-53;
+}
+
+double wk_generator_normal(wk_generator *generator) {
+  if (generator->has_spare_double) {
+    generator->has_spare_double = false;
+    return generator->spare_double;
+  }
+  double angle = 2 * M_PI * wk_generator_unit(generator);
+  double radius = sqrt(-2 * log1p(-wk_generator_unit(generator)));
+  generator->has_spare_double = true;
+  generator->spare_double = radius * sin(angle);
+  return radius * cos(angle);
 }

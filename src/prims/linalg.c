@@ -69,11 +69,26 @@ static double real_at(const void *data, wk_dtype dtype, int64_t i) {
   return wk_dtypes[dtype].real == WK_FLOAT32 ? ((const float *)data)[i] : ((const double *)data)[i];
 }
 
-static bool check_finite(const wk_lapack_matrix *a, wk_dtype dtype) {
+/* NaN if there is one, and otherwise infinity if there is one. */
+static double largest_magnitude(const wk_lapack_matrix *a, wk_dtype dtype) {
   int64_t count = (int64_t)a->rows * a->columns * (wk_dtype_is_complex(dtype) ? 2 : 1);
-  for (int64_t i = 0; i < count; i++)
-    if (!isfinite(real_at(a->data, dtype, i)))
-      return wk_fail(WK_ERR_RUNTIME, "the algorithm cannot converge on non-finite values");
+  double largest = 0;
+  for (int64_t i = 0; i < count && !isnan(largest); i++) {
+    double magnitude = fabs(real_at(a->data, dtype, i));
+    if (!(magnitude <= largest)) largest = magnitude;
+  }
+  return largest;
+}
+
+/* As in PyTorch, a NaN is an error, and an infinity makes every result NaN. */
+static bool answer_non_finite(const wk_call *call, const wk_lapack_problem *problem, double value) {
+  if (isnan(value))
+    return wk_fail(WK_ERR_RUNTIME, "the algorithm cannot converge on non-finite values");
+  for (int i = 0; i < call->outputs; i++) {
+    const wk_lapack_matrix *result = &problem->at[i];
+    size_t count = (size_t)result->rows * (size_t)result->columns;
+    memset(result->data, 0xff, count * (size_t)wk_dtype_size(call->geo[i].dtype));
+  }
   return true;
 }
 
@@ -92,7 +107,8 @@ static bool check_pivots(const wk_lapack_matrix *vector, int rows, bool has_bloc
 
 static bool solve_one(const wk_call *call, wk_lapack_problem *problem) {
   const wk_lapack_routine *routine = &wk_lapack_routines[((const lapack_params *)call->params)->id];
-  if (routine->iterates && !check_finite(&problem->at[0], problem->dtype)) return false;
+  double largest = routine->iterates ? largest_magnitude(&problem->at[0], problem->dtype) : 0;
+  if (!isfinite(largest)) return answer_non_finite(call, problem, largest);
   for (int i = call->outputs; i < call->count; i++) {
     wk_lapack_element element = routine->operands[i].element;
     if (element >= WK_LAPACK_PIVOT &&

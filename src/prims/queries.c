@@ -1,5 +1,5 @@
 /* Operators that answer a question about a tensor with a Python value. Most read its geometry.
- * Those that read its one element observe it, and mark their result as varying. */
+ * Those that read its elements observe it, and mark their result as varying. */
 #include <math.h>
 #include <string.h>
 
@@ -47,7 +47,7 @@ static wk_box has_dtype_in(const wk_args *args) {
   return wk_box_bool(WK_DTYPE_BIT(geometry_of(args)->dtype) & (wk_dtype_set)args->tag);
 }
 
-/* Every tensor is strided and on the CPU. The tag is the answer. */
+/* Every tensor is strided, on the CPU, and has no pending sign. The tag is the answer. */
 static wk_box fixed_bool(const wk_args *args) { return wk_box_bool(args->tag); }
 static wk_box fixed_int(const wk_args *args) { return wk_box_int(args->tag); }
 
@@ -130,6 +130,43 @@ static wk_box item(const wk_args *args) {
   return number;
 }
 
+/* The elements from `at` on that the dimensions from `dim` on reach, as nested lists. */
+static wk_box nested_lists(const wk_geometry *geo, int dim, const char *at, wk_box_kind kind) {
+  if (dim == geo->rank) {
+    wk_box number = convert_number(wk_element_load(geo->dtype, at), kind);
+    number.varying = true;
+    return number;
+  }
+  int64_t step = wk_geometry_numel(geo) > 0 ? geo->strides[dim] * wk_dtype_size(geo->dtype) : 0;
+  wk_box list = wk_box_list(NULL, 0);
+  for (int64_t i = 0; i < geo->sizes[dim] && wk_box_ok(list); i++)
+    if (!wk_list_append(list.list, nested_lists(geo, dim + 1, at + i * step, kind)))
+      return WK_INVALID;
+  return list;
+}
+
+static wk_box read_lists(wk_tensor *tensor, int64_t depth, wk_box_kind kind) {
+  if (depth != tensor->geo.rank)
+    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "expected %lld dimensions, but the tensor has sizes %s",
+                       (long long)depth, wk_sizes_text(&tensor->geo).text);
+  const char *first = wk_tensor_observe(tensor);
+  return first ? nested_lists(&tensor->geo, 0, first, kind) : WK_INVALID;
+}
+
+static wk_box to_int_list(const wk_args *args) {
+  return read_lists(args->at[0].tensor, 1, WK_BOX_INT);
+}
+
+/* TorchScript's (tensor, depth, kind), where the last two come from the result's annotation. */
+static wk_box to_list(const wk_args *args) {
+  static const wk_box_kind kinds[] = {WK_BOX_INT, WK_BOX_FLOAT, WK_BOX_BOOL, WK_BOX_COMPLEX};
+  const wk_box *at = args->at;
+  if (args->count != 3 || at[0].kind != WK_BOX_TENSOR || at[1].kind != WK_BOX_INT ||
+      at[2].kind != WK_BOX_INT || at[2].integer < 0 || at[2].integer >= WK_COUNT(kinds))
+    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "expected a tensor, a depth and a kind from 0 to 3");
+  return read_lists(at[0].tensor, at[1].integer, kinds[at[2].integer]);
+}
+
 const wk_primitive wk_queries_primitives[] = {
     {"aten::Bool.Tensor", item, WK_BOX_BOOL},
     {"aten::ComplexImplicit", item, WK_BOX_COMPLEX},
@@ -139,12 +176,15 @@ const wk_primitive wk_queries_primitives[] = {
     {"aten::IntImplicit", item, WK_BOX_INT},
     {"aten::ScalarImplicit", item},
     {"aten::_local_scalar_dense", item},
+    {"aten::_tensor_to_list", to_int_list},
     {"aten::dim", rank},
     {"aten::element_size", element_size},
     {"aten::is_complex", has_dtype_in, WK_SET_COMPLEX},
+    {"aten::is_conj", fixed_bool, false},
     {"aten::is_contiguous", is_contiguous},
     {"aten::is_contiguous.memory_format", is_contiguous},
     {"aten::is_floating_point", has_dtype_in, WK_SET_FLOATING},
+    {"aten::is_neg", fixed_bool, false},
     {"aten::is_non_overlapping_and_dense", is_dense},
     {"aten::is_nonzero", item, WK_BOX_BOOL},
     {"aten::is_same_size", is_same_size},
@@ -172,5 +212,6 @@ const wk_primitive wk_queries_primitives[] = {
     {"prim::is_cuda", fixed_bool, false},
     {"prim::itemsize", element_size},
     {"prim::layout", fixed_int, 0},
+    {"prim::tolist", to_list},
     {0},
 };

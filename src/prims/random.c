@@ -1,4 +1,4 @@
-/* The distributions from which all other random operators are made. Each spends the generator's
+/* The distributions from which most other random operators are made. Each spends the generator's
  * bits as PyTorch does on a CPU, so equal seeds give equal numbers. Their kernels fill a dense
  * output in the order of its memory, on one thread. */
 #include <math.h>
@@ -30,8 +30,7 @@ static void put(const samples *s, int64_t at, wk_box number) {
 
 /* In [0, 1), with the precision of float64 or else of float32. */
 static double draw_unit(wk_generator *generator, wk_dtype dtype) {
-  if (dtype == WK_FLOAT64)
-    return (double)(wk_generator_next64(generator) & ((UINT64_C(1) << 53) - 1)) * 0x1p-53;
+  if (dtype == WK_FLOAT64) return wk_generator_unit(generator);
   return (double)(wk_generator_next32(generator) & ((1u << 24) - 1)) * 0x1p-24;
 }
 
@@ -70,24 +69,12 @@ static void draw_normal_batch(const samples *s, int64_t first, spread shape) {
   }
 }
 
-static double draw_normal(wk_generator *generator) {
-  if (generator->has_spare_double) {
-    generator->has_spare_double = false;
-    return generator->spare_double;
-  }
-  double angle = 2 * M_PI * draw_unit(generator, WK_FLOAT64);
-  double radius = sqrt(-2 * log1p(-draw_unit(generator, WK_FLOAT64)));
-  generator->has_spare_double = true;
-  generator->spare_double = radius * sin(angle);
-  return radius * cos(angle);
-}
-
 static bool run_normal(const wk_call *call, const wk_frame *frame) {
   spread shape = *(const spread *)call->params;
   samples s = samples_of(call, frame);
   if (s.count < NORMAL_BATCH) {
     for (int64_t i = 0; i < s.count; i++)
-      put(&s, i, wk_box_float(shape.base + shape.scale * draw_normal(s.generator)));
+      put(&s, i, wk_box_float(shape.base + shape.scale * wk_generator_normal(s.generator)));
     return true;
   }
   int64_t rest = s.count % NORMAL_BATCH;

@@ -353,8 +353,27 @@ static wk_box resize(const wk_args *args) {
   return wk_tensor_copy(target, wk_tensor_view(self, &kept)) ? become(self, grown) : WK_INVALID;
 }
 
+/* (self, source, offset, sizes, strides), where no strides mean row-major */
+static wk_tensor *window_on_source(const wk_args *args) {
+  wk_tensor *source = args->at[1].tensor;
+  if (!wk_geometry_is_contiguous(&source->geo))
+    return wk_fail_null(WK_ERR_ARGUMENT, "the source must be contiguous");
+  wk_geometry geo;
+  int64_t sizes[WK_MAX_RANK];
+  int rank = wk_unbox_ints(args->at[3], sizes);
+  if (rank < 0 || !wk_geometry_init(&geo, source->geo.dtype, rank, sizes)) return NULL;
+  int strides = wk_unbox_ints(args->at[4], geo.strides);
+  if (strides != 0 && strides != rank)
+    return wk_fail_null(WK_ERR_ARGUMENT, "got %d sizes but %d strides", rank, strides);
+  if (!wk_add_fits(source->geo.offset, args->at[2].integer, &geo.offset))
+    return wk_fail_null(WK_ERR_ARGUMENT, "the offset is too large");
+  return wk_tensor_view(source, &geo);
+}
+
 static wk_box set_source(const wk_args *args) {
-  wk_tensor *self = self_of(args), *source = args->at[1].tensor;
+  wk_tensor *self = self_of(args),
+            *source = args->count > 2 ? window_on_source(args) : args->at[1].tensor;
+  if (!source) return WK_INVALID;
   if (source->geo.dtype != self->geo.dtype)
     return WK_FAIL_BOX(WK_ERR_ARGUMENT, "cannot set a tensor of %s to one of %s",
                        wk_dtype_name(self->geo.dtype), wk_dtype_name(source->geo.dtype));
@@ -375,6 +394,7 @@ const wk_primitive wk_views_primitives[] = {
     {"aten::resize_", resize, IN_PLACE},
     {"aten::select.int", select_index},
     {"aten::set_.source_Tensor", set_source},
+    {"aten::set_.source_Tensor_storage_offset", set_source},
     {"aten::slice.Tensor", slice},
     {"aten::squeeze", squeeze},
     {"aten::squeeze.dim", squeeze},

@@ -187,6 +187,7 @@ wk_value *wk_lower_builtin(wk_compiler *c, const char *path, const wk_syntax *ca
 typedef struct wk_place {
   wk_value *container; /* for a tensor, the view that its ints, slices and Nones give */
   wk_value *key;       /* for a tensor, the list of index tensors; NULL if there are none */
+  wk_value *picks;     /* with that list: whether a tensor is in it, at run time */
   wk_value *bounds[3]; /* of a slice of a list, tuple or string */
 } wk_place;
 bool wk_lower_place(wk_compiler *c, const wk_syntax *subscript, wk_place *place);

@@ -1,5 +1,6 @@
 /* Indexing. As in PyTorch, a tensor's ints, slices, None and `...` make a view, and then the
- * tensors and lists among the indices pick from that view, all at once. */
+ * tensors and lists among the indices pick from that view, all at once. A 0-d tensor of integers
+ * counts as an int, which only a run can tell. */
 #include "script/compiler.h"
 
 typedef struct tensor_index {
@@ -49,13 +50,17 @@ static bool holds(const tensor_index *index, wk_type_kind kind) {
   return index->kind != WK_SYNTAX_SLICE && wk_value_is(index->values[0], kind);
 }
 
+static wk_value *emit_is_mask(wk_compiler *c, wk_value *tensor) {
+  wk_value *dtype = WK_EMIT(c, "prim::dtype", tensor);
+  wk_value *is_bool = wk_emit_binary(c, "==", dtype, wk_emit_int(c, WK_BOOL));
+  wk_value *is_byte = wk_emit_binary(c, "==", dtype, wk_emit_int(c, WK_UINT8));
+  return wk_emit_binary(c, "|", is_bool, is_byte);
+}
+
 /* The dimensions that an index uses up: all of its own for a mask, and otherwise one or none. */
 static wk_value *emit_span(wk_compiler *c, const tensor_index *index) {
   if (!holds(index, WK_TYPE_TENSOR)) return wk_emit_int(c, !holds(index, WK_TYPE_NONE));
-  wk_value *dtype = WK_EMIT(c, "prim::dtype", index->values[0]);
-  wk_value *is_bool = wk_emit_binary(c, "==", dtype, wk_emit_int(c, WK_BOOL));
-  wk_value *is_byte = wk_emit_binary(c, "==", dtype, wk_emit_int(c, WK_UINT8));
-  wk_branch branch = wk_branch_begin(c, wk_emit_binary(c, "|", is_bool, is_byte));
+  wk_branch branch = wk_branch_begin(c, emit_is_mask(c, index->values[0]));
   if (wk_branch_enter(c, &branch, true)) branch.result = WK_EMIT(c, "aten::dim", index->values[0]);
   if (wk_branch_enter(c, &branch, false)) branch.result = wk_emit_int(c, 1);
   return wk_branch_end(c, &branch);
@@ -72,6 +77,29 @@ static wk_value *emit_ellipsis_span(wk_compiler *c, wk_value *view, wk_value *di
   wk_emit_check(c, wk_emit_binary(c, ">=", span, wk_emit_int(c, 0)),
                 "too many indices for the tensor");
   return span;
+}
+
+/* Selects by a tensor that counts as an int, and leaves any other in the key. Returns the view, and
+ * moves `dim` past what the index keeps. */
+static wk_value *apply_tensor_index(wk_compiler *c, wk_place *place, wk_value *view, wk_value **dim,
+                                    const tensor_index *index) {
+  wk_value *tensor = index->values[0];
+  wk_value *has_dims = wk_emit_binary(c, ">", WK_EMIT(c, "aten::dim", tensor), wk_emit_int(c, 0));
+  wk_value *picks = wk_emit_binary(c, "|", has_dims, emit_is_mask(c, tensor));
+  /* aten::index refuses the dtypes that are not integers. */
+  picks = wk_emit_binary(c, "|", picks, WK_EMIT(c, "aten::is_floating_point", tensor));
+  place->picks = place->picks ? wk_emit_binary(c, "|", place->picks, picks) : picks;
+  wk_branch branch = wk_branch_begin(c, picks);
+  if (wk_branch_enter(c, &branch, true)) {
+    WK_EMIT(c, "aten::append.t", place->key, tensor);
+    branch.result = view;
+  }
+  if (wk_branch_enter(c, &branch, false))
+    branch.result = WK_EMIT(c, "aten::select.int", view, *dim, WK_EMIT(c, "aten::Int", tensor));
+  view = wk_branch_end(c, &branch);
+  wk_value *kept = wk_emit_binary(c, "*", emit_span(c, index), WK_EMIT(c, "aten::Int", picks));
+  *dim = wk_emit_binary(c, "+", *dim, kept);
+  return view;
 }
 
 static void apply_indices(wk_compiler *c, wk_place *place, const tensor_index *indices, int count) {
@@ -91,8 +119,7 @@ static void apply_indices(wk_compiler *c, wk_place *place, const tensor_index *i
       continue;
     }
     if (holds(index, WK_TYPE_TENSOR)) {
-      WK_EMIT(c, "aten::append.t", place->key, values[0]);
-      if (i + 1 < count) dim = wk_emit_binary(c, "+", dim, emit_span(c, index));
+      view = apply_tensor_index(c, place, view, &dim, index);
       continue;
     }
     if (index->kind == WK_SYNTAX_SLICE)
@@ -164,10 +191,18 @@ static wk_value *load_from_tuple(wk_compiler *c, const wk_place *place) {
   return wk_emit_tuple(c, items + start, (int)wk_max(stop - start, 0));
 }
 
+static wk_value *load_from_tensor(wk_compiler *c, const wk_place *place) {
+  if (!place->key) return place->container;
+  wk_branch branch = wk_branch_begin(c, place->picks);
+  if (wk_branch_enter(c, &branch, true))
+    branch.result = WK_EMIT(c, "aten::index.Tensor", place->container, place->key);
+  if (wk_branch_enter(c, &branch, false)) branch.result = place->container;
+  return wk_branch_end(c, &branch);
+}
+
 wk_value *wk_place_load(wk_compiler *c, const wk_place *place) {
   wk_value *container = place->container, *const *bounds = place->bounds;
-  if (wk_value_is(container, WK_TYPE_TENSOR))
-    return place->key ? WK_EMIT(c, "aten::index.Tensor", container, place->key) : container;
+  if (wk_value_is(container, WK_TYPE_TENSOR)) return load_from_tensor(c, place);
   wk_value *member = wk_value_is(container, WK_TYPE_TUPLE) ? load_from_tuple(c, place) : NULL;
   if (member) return member;
   return place->key ? WK_EMIT(c, "aten::__getitem__", container, place->key)
@@ -184,22 +219,33 @@ static wk_value *emit_without_leading_ones(wk_compiler *c, wk_value *value, wk_v
                      WK_EMIT(c, "aten::squeeze.dim", fold.accumulator, wk_emit_int(c, 0)));
 }
 
+static void store_in_view(wk_compiler *c, wk_value *view, wk_value *value) {
+  if (wk_type_is_numeric(value->type))
+    WK_EMIT(c, "aten::fill_.Scalar", view, value);
+  else
+    WK_EMIT(c, "aten::copy_.default", view, emit_without_leading_ones(c, value, view));
+}
+
+static void store_in_picked(wk_compiler *c, wk_value *view, wk_value *key, wk_value *value) {
+  if (wk_type_is_numeric(value->type))
+    value =
+        wk_emit_call(c, "aten::scalar_tensor",
+                     &(wk_arguments){2, {value, WK_EMIT(c, "prim::dtype", view)}, {NULL, "dtype"}});
+  WK_EMIT(c, "aten::index_put_", view, key, value);
+}
+
 static void store_in_tensor(wk_compiler *c, const wk_place *place, wk_value *value) {
   wk_value *view = place->container;
   if (value == view) return; /* x[i] += y, which has already written the view */
-  bool number = wk_type_is_numeric(value->type);
-  if (!number && !wk_value_is(value, WK_TYPE_TENSOR)) {
+  if (!wk_type_is_numeric(value->type) && !wk_value_is(value, WK_TYPE_TENSOR)) {
     wk_script_fail(c->graph->source, "cannot assign %s to part of a tensor", value->type->text);
   } else if (place->key) {
-    if (number)
-      value = wk_emit_call(
-          c, "aten::scalar_tensor",
-          &(wk_arguments){2, {value, WK_EMIT(c, "prim::dtype", view)}, {NULL, "dtype"}});
-    WK_EMIT(c, "aten::index_put_", view, place->key, value);
-  } else if (number) {
-    WK_EMIT(c, "aten::fill_.Scalar", view, value);
+    wk_branch branch = wk_branch_begin(c, place->picks);
+    if (wk_branch_enter(c, &branch, true)) store_in_picked(c, view, place->key, value);
+    if (wk_branch_enter(c, &branch, false)) store_in_view(c, view, value);
+    wk_branch_end(c, &branch);
   } else {
-    WK_EMIT(c, "aten::copy_.default", view, emit_without_leading_ones(c, value, view));
+    store_in_view(c, view, value);
   }
 }
 

@@ -104,6 +104,10 @@ def test_a_needless_conversion_returns_its_input(wick):
         "torch.normal(torch.ones([20]), torch.full([20], 3.0))",
         "torch.bernoulli(torch.rand([40]))",
         "torch.multinomial(torch.rand([3, 9]), 7, True)",
+        "torch.poisson(torch.arange(60.0) ** 2 / 40)",
+        "torch.binomial(torch.arange(90.0).double() * 2, torch.rand([90]).double())",
+        "torch._standard_gamma(torch.arange(40.0) / 8)",
+        "torch._sample_dirichlet(torch.rand([5, 4]) * 3)",
     ],
 )
 def test_a_seed_gives_pytorchs_numbers(wick, draw):

@@ -121,3 +121,31 @@ def test_bags_of_embeddings_match(wick):
             return bags, aten.embedding_bag(table, words, offsets, False, 2)[3]
     """
     wick.check_script(source, table, words, offsets, torch.randn(6))
+
+
+@each(
+    *[
+        call(
+            op,
+            table.to(dtype),
+            tensor([1, 2, 4, 2, 0]),
+            tensor([0, 2, 2, 5]),
+            False,
+            mode,
+            False,
+            None,
+            last,
+            padding,
+        )
+        for op in (aten._embedding_bag.default, aten._embedding_bag_forward_only.default)
+        for dtype, mode, last, padding in [
+            (torch.float32, 0, True, -1),
+            (torch.float32, 0, False, 2),
+            (torch.float64, 0, False, -1),
+            (torch.float32, 1, True, 2),
+            (torch.float32, 2, False, -1),
+        ]
+    ]
+)
+def test_embedding_bags_report_their_members(wick, op, args, kwargs):
+    wick.check_op(op, *args, **kwargs)

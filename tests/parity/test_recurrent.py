@@ -70,3 +70,30 @@ def test_an_empty_sequence_is_refused(wick):
     operands = [torch.randn(0, 2, 3), torch.randn(1, 2, 5), cell_weights(3)]
     options = [True, 1, 0.0, False, False, False]
     wick.check_op_raises(aten.gru.input, *operands, *options, words="at least one step")
+
+
+@pytest.mark.parametrize(
+    "op, layer",
+    [
+        (aten.lstm.data, nn.LSTM),
+        (aten.gru.data, nn.GRU),
+        (aten.rnn_tanh.data, nn.RNN),
+        (aten.rnn_relu.data, nn.RNN),
+    ],
+)
+def test_packed_sequences_stop_at_their_own_lengths(wick, op, layer):
+    packed = aten._pack_padded_sequence(torch.randn(6, 4, 3), torch.tensor([6, 3, 3, 1]), False)
+    params = [p.detach() for p in layer(3, 5, 2, bidirectional=True).parameters()]
+    state = torch.randn(4, 4, 5)
+    hx = [state, torch.randn(4, 4, 5)] if layer is nn.LSTM else state
+    wick.check_op(op, *packed, hx, params, True, 2, 0.0, False, True)
+
+
+@pytest.mark.parametrize("batch_first", [False, True])
+def test_sequences_pack_and_unpack(wick, batch_first):
+    padded, lengths = torch.randn(4, 4, 2), torch.tensor([4, 2, 2, 1])
+    packed = aten._pack_padded_sequence(padded, lengths, batch_first)
+    wick.check_op(aten._pack_padded_sequence.default, padded, lengths, batch_first)
+    wick.check_op(aten._pad_packed_sequence.default, *packed, batch_first, -1.5, 6)
+    wick.check_op_raises(aten._pad_packed_sequence.default, *packed, batch_first, 0, 3)
+    wick.check_op_raises(aten._pack_padded_sequence.default, padded, lengths.flip(0), batch_first)

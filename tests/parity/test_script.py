@@ -268,3 +268,15 @@ def test_failures_at_run_time_say_why_and_where(wick, statement, words):
     command = script + wick.write_inputs({"x": sample()})
     wick.expect_failure(command, words)
     wick.expect_failure(command, "script.py:10")
+
+
+def test_a_0d_tensor_indexes_as_an_int(wick):
+    source = """
+        def main(x: Tensor, i: Tensor, rows: Tensor):
+            x = x.clone()
+            x[i].mul_(2)
+            x[..., i] = 5
+            x[:, i] += x[i, 0]
+            return x, x[i, :, rows], x[rows, i], x[i > 0]
+    """
+    wick.check_script(source, torch.randn(2, 3, 2), torch.tensor(1), torch.tensor([1, 0, 0, 1]))

@@ -172,3 +172,26 @@ def test_writes_through_views_reach_their_base(wick):
             return y
     """
     wick.check_script(source, cube)
+
+
+@each(
+    *[call(aten._pad_enum.default, cube, [1, 2], mode) for mode in range(5)],
+    call(aten._shape_as_tensor.default, cube),
+    call(aten._reshape_from_tensor.default, cube, torch.tensor([4, -1])),
+)
+def test_private_spellings_match(wick, op, args, kwargs):
+    wick.check_op(op, *args, **kwargs)
+
+
+def test_a_tensor_can_be_set_to_a_window_on_another(wick):
+    source = """
+        def main(x: Tensor):
+            base, strided, dense, nothing = x.clone(), x.clone(), x.clone(), x.clone()
+            aten.set_(strided, base[1:], 1, [2, 2], [1, 3])
+            aten.set_(dense, base, 2, [2, 3])
+            aten.set_(nothing)
+            base.mul_(2)
+            whole = aten.slice_inverse(base[1:], base, 0, 1)
+            return strided, dense, nothing, whole, aten.set(x, base)
+    """
+    wick.check_script(source, matrix)

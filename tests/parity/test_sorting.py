@@ -94,3 +94,8 @@ def test_results_match(wick, op, args, kwargs):
 )
 def test_bad_arguments_are_refused(wick, op, args, kwargs):
     wick.check_op_raises(op, *args, **kwargs)
+
+
+@each(*[call(aten.mode.default, torch.randint(0, 7, (n, 5)), 0) for n in (16, 17, 100, 3000)])
+def test_mode_picks_among_ties_as_pytorch_does(wick, op, args, kwargs):
+    wick.check_op(op, *args, **kwargs)

@@ -118,12 +118,32 @@ static void an_outline_finds_the_functions_that_a_full_parse_does(void **state) 
   }
 }
 
+extern const char wk_schema_table[];
+
+static void every_core_aten_operator_is_implemented(void **state) {
+  int core = 0, missing = 0;
+  for (const char *line = wk_schema_table; *line; line = strchr(line, '\n') + 1) {
+    char name[256];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(line, "("), line);
+    const wk_op *op = wk_op_find(name);
+    assert_succeeded();
+    if (!(op->facts & WK_OP_CORE)) continue;
+    core++;
+    if (wk_op_is_implemented(op)) continue;
+    fprintf(stderr, "%s is not implemented\n", name);
+    missing++;
+  }
+  assert_true(core > 150);
+  assert_int_equal(missing, 0);
+}
+
 int main(int count, char **arguments) {
   if (count > 1) filter = arguments[1];
   const struct CMUnitTest tests[] = {
       WK_TEST(every_decomposition_compiles_and_matches_its_schema),
       WK_TEST(no_name_or_operator_is_defined_twice),
       WK_TEST(every_operator_that_they_call_is_implemented),
+      WK_TEST(every_core_aten_operator_is_implemented),
       WK_TEST(none_writes_what_its_schema_only_reads),
       WK_TEST(an_outline_finds_the_functions_that_a_full_parse_does),
   };
