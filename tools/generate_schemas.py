@@ -8,11 +8,16 @@ from pathlib import Path
 
 import torch
 
+# These register their operators.
+import torchvision  # noqa: F401
+import transformers.integrations.moe  # noqa: F401
+
 NAMESPACES = ("aten::", "prim::")
-# Custom operators that a popular library leaves in ordinary exports.
-LIBRARY_SCHEMAS = [
-    "transformers::grouped_mm_fallback(Tensor input, Tensor weight, Tensor offs) -> Tensor",
-]
+# Custom operators that popular libraries leave in ordinary exports.
+LIBRARY_OPERATORS = {
+    "torchvision::deform_conv2d", "torchvision::nms", "torchvision::roi_align",
+    "transformers::grouped_mm_fallback",
+}  # fmt: skip
 TAGS = {
     torch.Tag.core: "core",
     torch.Tag.pointwise: "pointwise",
@@ -49,9 +54,8 @@ def main() -> None:
     schemas = {
         full_name(schema): schema
         for schema in torch._C._jit_get_all_schemas()
-        if schema.name.startswith(NAMESPACES)
+        if schema.name.startswith(NAMESPACES) or schema.name in LIBRARY_OPERATORS
     }
-    schemas |= {full_name(schema): schema for schema in map(torch._C.parse_schema, LIBRARY_SCHEMAS)}
     lines = [
         f"{schema}\t{' '.join(facts(schema))}".rstrip() + "\n"
         for _, schema in sorted(schemas.items())
