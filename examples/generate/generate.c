@@ -32,9 +32,9 @@ static int64_t context_length(const wk_program *program) {
   return scores->dtype == WK_FLOAT32 ? tokens->sizes[0].max : 0;
 }
 
-static wk_status predict(wk_runner *runner, int64_t *tokens, int64_t count, int64_t *next) {
-  wk_array input = {tokens, WK_INT64, 1, &count, NULL}, output;
-  wk_status status = wk_runner_run(runner, &input, 1);
+static wk_status predict(wk_runner *runner, const wk_array *tokens, int64_t *next) {
+  wk_array output;
+  wk_status status = wk_runner_run(runner, tokens, 1);
   if (!status) status = wk_runner_output(runner, 0, &output);
   if (status) return status;
 
@@ -66,9 +66,11 @@ static wk_status generate(wk_program *program, int64_t *tokens, int64_t count, i
   if (!status) status = wk_pool_new(0, &options.pool);
   if (!status) status = wk_runner_new(program, &options, &runner);
 
+  wk_array unseen = {tokens, WK_INT64, 1, &count, NULL};
   for (int64_t made = 0; !status && made < limit; made++) {
-    status = predict(runner, tokens, made ? 1 : count, &tokens[0]);
+    status = predict(runner, &unseen, &tokens[0]);
     if (status) break;
+    count = 1;
     printf("%" PRId64 "\n", tokens[0]);
     fflush(stdout);
     if (is_among(tokens[0], stops, stops_size)) break;
