@@ -1,11 +1,11 @@
-"""Derivatives of copies, of the four arithmetic operators, and of sums.
+"""Derivatives of copies and of the four arithmetic operators.
 
 Views have none: autograd undoes them from their strides. It also undoes broadcasting and promotion.
 """
 
+import torch
 from torch import Tensor
 
-from .common import wrap_dims
 from .registry import Number, aten, register_derivative
 
 
@@ -24,6 +24,10 @@ def grad_unchanged(grad: Tensor) -> Tensor:
 
 
 @register_derivative(aten.fill_.Scalar, "input")
+@register_derivative(aten.uniform_.default, "input")
+@register_derivative(aten.normal_.default, "input")
+@register_derivative(aten.uniform.default, "input")
+@register_derivative(aten.normal_functional.default, "input")
 @register_derivative(aten.empty_like.default, "input")
 def grad_none() -> Tensor | None:
     return None
@@ -34,6 +38,11 @@ def grad_none() -> Tensor | None:
 @register_derivative(aten.reshape.default, "input")
 def grad_copying_reshape(grad: Tensor, input_sizes: list[int]) -> Tensor:
     return grad.reshape(input_sizes)
+
+
+@register_derivative(aten.view_as_complex.default, "input")
+def grad_copying_view_as_complex(grad: Tensor) -> Tensor:
+    return torch.view_as_real(grad)
 
 
 def conjugated(x: Tensor) -> Tensor:
@@ -94,31 +103,3 @@ def grad_div_scalar(grad: Tensor, other: Number) -> Tensor:
 @register_derivative(aten.exp.default, "input")
 def grad_exp(grad: Tensor, result: Tensor) -> Tensor:
     return grad * conjugated(result)
-
-
-def with_reduced_dims(reduced: Tensor, sizes: list[int], dim: list[int] | None) -> Tensor:
-    """A reduction's result as `keepdim` gives it, whether or not it was."""
-    if dim is None or len(dim) == 0:
-        return reduced.reshape([1] * len(sizes))
-    dims = wrap_dims(dim, len(sizes))
-    return reduced.reshape([1 if d in dims else size for d, size in enumerate(sizes)])
-
-
-@register_derivative(aten.sum.dim_IntList, "input")
-def grad_sum(grad: Tensor, input_sizes: list[int], dim: list[int] | None) -> Tensor:
-    return with_reduced_dims(grad, input_sizes, dim).expand(input_sizes)
-
-
-@register_derivative(aten.index_put_.default, "input")
-def grad_index_put_input(grad: Tensor, indices: list[Tensor | None], accumulate: bool) -> Tensor:
-    return grad if accumulate else aten.index_put(grad, indices, grad.new_zeros([]), False)
-
-
-@register_derivative(aten.index_put_.default, "values")
-def grad_index_put_values(grad: Tensor, indices: list[Tensor | None]) -> Tensor:
-    return aten.index.Tensor(grad, indices)
-
-
-@register_derivative(aten.index.Tensor, "input")
-def grad_index(grad: Tensor, input_sizes: list[int], indices: list[Tensor | None]) -> Tensor:
-    return aten.index_put_(grad.new_zeros(input_sizes), indices, grad, True)

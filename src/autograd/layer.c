@@ -165,6 +165,14 @@ static bool takes_function(const wk_schema *schema) {
   return false;
 }
 
+/* No rule can repeat an operator's random draws, so one with dropout is expanded though it has
+ * rules. */
+static bool is_expanded(const wk_op *op, const wk_derivative *derivative, const wk_box *args) {
+  if (!derivative->rules) return !op->primitive || wk_op_has_built_in(op);
+  int dropout = op->facts & WK_OP_RANDOM ? wk_schema_find_parameter(op->schema, "dropout_p") : -1;
+  return dropout >= 0 && wk_unbox_real(args[dropout]) != 0;
+}
+
 wk_box wk_autograd_layer(const wk_op *op, const wk_box *args, int count) {
   arguments all = {args, count};
   const wk_schema *schema = op->schema;
@@ -176,8 +184,7 @@ wk_box wk_autograd_layer(const wk_op *op, const wk_box *args, int count) {
 
   const wk_derivative *derivative = wk_derivative_of(op);
   if (!derivative) return WK_INVALID;
-  if (!derivative->rules && (!op->primitive || wk_op_has_built_in(op)))
-    return wk_op_decompose(op, args, count);
+  if (is_expanded(op, derivative, args)) return wk_op_decompose(op, args, count);
   if (args[0].kind != WK_BOX_TENSOR || !schema->parameters[0].written)
     return call_functional(op, derivative->rules, all);
   if (op->facts & WK_OP_CHANGES_METADATA) return change_metadata(op, all);

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "autograd/derivative.h"
 #include "passes/passes.h"
 #include "script/library.h"
 #include "script/module.h"
@@ -137,11 +138,43 @@ static void every_core_aten_operator_is_implemented(void **state) {
   assert_int_equal(missing, 0);
 }
 
+extern const wk_primitive *const wk_primitive_tables[];
+
+static bool count_rules(const wk_op *op, int *rules) {
+  const wk_derivative *derivative = op ? wk_derivative_of(op) : NULL;
+  for (const wk_rule *rule = derivative ? derivative->rules : NULL; rule; rule = rule->next)
+    ++*rules;
+  return wk_test_succeeded();
+}
+
+/* Every decorator is met, so none names an operator that does not exist. */
+static void every_derivative_fits_its_operator(void **state) {
+  static const char decorator[] = "\n@register_derivative(";
+  int decorators = 0, rules = 0, failures = 0;
+  for (const wk_library_file *file = wk_library_files; file->text; file++)
+    for (const char *at = (const char *)file->text; (at = strstr(at, decorator)); at++)
+      decorators++;
+  wk_operator_name name;
+  for (const char *line = wk_schema_table; *line; line = strchr(line, '\n') + 1) {
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(line, "("), line);
+    failures += !count_rules(wk_op_find(name), &rules);
+  }
+  for (const wk_primitive *const *table = wk_primitive_tables; *table; table++) {
+    for (const wk_primitive *row = *table; row->name; row++) {
+      snprintf(name, sizeof name, "%.*s", (int)strcspn(row->name, "("), row->name);
+      if (strchr(row->name, '(')) failures += !count_rules(wk_op_find(name), &rules);
+    }
+  }
+  assert_int_equal(failures, 0);
+  assert_int_equal(rules, decorators);
+}
+
 int main(int count, char **arguments) {
   if (count > 1) filter = arguments[1];
   const struct CMUnitTest tests[] = {
       WK_TEST(every_decomposition_compiles_and_matches_its_schema),
       WK_TEST(no_name_or_operator_is_defined_twice),
+      WK_TEST(every_derivative_fits_its_operator),
       WK_TEST(every_operator_that_they_call_is_implemented),
       WK_TEST(every_core_aten_operator_is_implemented),
       WK_TEST(none_writes_what_its_schema_only_reads),
