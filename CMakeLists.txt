@@ -67,6 +67,7 @@ add_executable(wick ${cli_sources})
 target_link_libraries(wick PRIVATE wick_static)
 
 add_subdirectory(bench)
+add_subdirectory(python)
 
 if(WICK_TESTS)
   enable_testing()

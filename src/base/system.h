@@ -11,6 +11,7 @@ typedef pthread_mutex_t wk_mutex;
 static inline void wk_mutex_init(wk_mutex *mutex) { pthread_mutex_init(mutex, NULL); }
 static inline void wk_mutex_destroy(wk_mutex *mutex) { pthread_mutex_destroy(mutex); }
 static inline void wk_lock(wk_mutex *mutex) { pthread_mutex_lock(mutex); }
+static inline bool wk_try_lock(wk_mutex *mutex) { return pthread_mutex_trylock(mutex) == 0; }
 static inline void wk_unlock(wk_mutex *mutex) { pthread_mutex_unlock(mutex); }
 
 typedef pthread_once_t wk_once;

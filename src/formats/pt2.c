@@ -32,6 +32,9 @@ static void finalize_program(void *self) {
   wk_release(program->guards);
   wk_box_release(program->input_tree);
   wk_box_release(program->output_tree);
+  wk_box_release(program->argument_names);
+  wk_box_release(program->frozen_inputs);
+  wk_box_release(program->output_spec);
   wk_box_release(program->program_names);
   wk_box_release(program->extra_names);
   wk_arena_free(&program->arena);
@@ -79,10 +82,19 @@ static bool add_weight(loader *l, wk_pt2_input_kind kind, const char *name, cons
   return !wk_failed();
 }
 
+static bool add_frozen_input(loader *l, const wk_json *argument) {
+  const wk_value *value = wk_pt2_argument(&l->builder, argument);
+  if (!value) return false;
+  if (!wk_box_ok(wk_value_constant(value)))
+    return wk_fail(WK_ERR_FORMAT, "an input that is frozen has no value");
+  return wk_list_append(l->program->frozen_inputs.list, wk_value_constant(value)) &&
+         wk_list_append(l->leaves.list, WK_NONE);
+}
+
 static bool add_user_input(loader *l, const wk_json *argument) {
   const wk_type *type = NULL;
   const char *name = wk_pt2_argument_name(argument, &type);
-  if (!name) return !wk_failed() && wk_list_append(l->leaves.list, WK_NONE);
+  if (!name) return add_frozen_input(l, argument);
   int number = l->inputs.count - l->program->weight_count;
   wk_pt2_value input = {keep(l->program, name, NULL), .kind = WK_PT2_USER_INPUT};
   if (!wk_pt2_describe(l->program, l->graph, argument, number, &input))
@@ -98,7 +110,7 @@ static bool add_input(loader *l, wk_json_member spec, const wk_json *argument) {
                  [WK_PT2_BUFFER] = {"buffer", "buffer_name"},
                  [WK_PT2_CONSTANT] = {"tensor_constant", "tensor_constant_name"}};
   if (strcmp(spec.key, "user_input") == 0) return add_user_input(l, wk_json_open(argument));
-  if (strcmp(spec.key, "constant_input") == 0) return wk_list_append(l->leaves.list, WK_NONE);
+  if (strcmp(spec.key, "constant_input") == 0) return add_frozen_input(l, wk_json_open(argument));
   if (strcmp(spec.key, "custom_obj") == 0)
     return wk_fail(WK_ERR_UNSUPPORTED,
                    "it needs an object of the custom class %s, whose code is not "
@@ -264,6 +276,7 @@ static bool read_program(loader *l, const wk_json *document) {
   const wk_json *signature = wk_json_get(module, "signature");
   l->graph = wk_json_get(module, "graph");
   l->leaves = wk_box_list(NULL, 0);
+  program->frozen_inputs = wk_box_retain(wk_box_list(NULL, 0));
   l->builder = wk_pt2_builder_start(program->name);
   if (!wk_failed() && wk_pt2_open_weights(&l->weights) &&
       add_inputs(l, wk_json_get(signature, "input_specs")) &&

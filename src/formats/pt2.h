@@ -63,6 +63,9 @@ typedef struct wk_pt2 {
   /* The pair (args, kwargs), and the result, as nested tuples, lists and dicts; classes are dicts.
    * A leaf is the int that numbers a user input, from 0, or an output. A frozen input is None. */
   wk_box input_tree, output_tree;
+  /* For bindings that rebuild the original's calls: lists of the names of forward's parameters and
+   * of the values of the frozen inputs; and the result's pytree specification, a string of JSON. */
+  wk_box argument_names, frozen_inputs, output_spec;
 
   /* Every such call, in running order. While there is one, the graph is only good for printing. */
   const wk_pt2_missing *missing;

@@ -97,12 +97,18 @@ static wk_box flat_tree(int count) {
   return tree;
 }
 
-static void set_input_paths(wk_pt2 *program, wk_pt2_value *inputs, const wk_json *names,
-                            wk_text *path) {
+static wk_box read_names(const wk_json *names) {
+  wk_box list = wk_box_list(NULL, 0);
+  for (int i = 0; i < wk_json_count(names) && !wk_failed(); i++)
+    wk_list_append(list.list, wk_box_text(wk_json_string(wk_json_at(names, i))));
+  return list;
+}
+
+static void set_input_paths(wk_pt2 *program, wk_pt2_value *inputs, wk_text *path) {
+  const wk_list *names = program->argument_names.list;
   const wk_list *positional = program->input_tree.list->at[0].list;
   for (int i = 0; i < positional->count; i++) {
-    wk_box key = i < wk_json_count(names) ? wk_box_text(wk_json_string(wk_json_at(names, i)))
-                                          : wk_box_int(i);
+    wk_box key = i < names->count ? names->at[i] : wk_box_int(i);
     set_paths(&program->arena, inputs, positional->at[i], key, path);
   }
   set_paths(&program->arena, inputs, program->input_tree.list->at[1], WK_INVALID, path);
@@ -117,6 +123,9 @@ bool wk_pt2_read_trees(wk_pt2 *program, const wk_json *module, const wk_list *le
   wk_box output_tree = read_tree(&out, wk_json_get(signature, "out_spec"));
   /* A tensor subclass that was decomposed is several outputs, which the tree no longer fits. */
   if (out.seen != program->output_count) output_tree = flat_tree(program->output_count);
+  program->argument_names = wk_box_retain(read_names(wk_json_find(signature, "forward_arg_names")));
+  program->output_spec =
+      wk_box_retain(wk_box_text(wk_json_string(wk_json_get(signature, "out_spec"))));
   if (wk_failed()) return false;
   if (in.seen != leaves->count || input_tree.kind != WK_BOX_TUPLE || input_tree.list->count != 2 ||
       !wk_box_is_sequence(input_tree.list->at[0]))
@@ -125,7 +134,7 @@ bool wk_pt2_read_trees(wk_pt2 *program, const wk_json *module, const wk_list *le
   program->output_tree = wk_box_retain(output_tree);
 
   wk_text path = {0};
-  set_input_paths(program, user_inputs, wk_json_find(signature, "forward_arg_names"), &path);
+  set_input_paths(program, user_inputs, &path);
   set_paths(&program->arena, outputs, output_tree, WK_INVALID, &path);
   wk_text_free(&path);
   return !wk_failed();

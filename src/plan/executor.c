@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "plan/planner.h"
 
+enum { USUAL_RESULT_BLOCKS = 2 };
+
 /* Memory that only grows, and loses its contents when it does. */
 typedef struct area {
   char *data;
@@ -21,9 +23,9 @@ struct wk_executor {
   wk_object object;
   wk_planner *planner;
   area arena;
-  /* There is more than one only when results come back as arguments, and so must not be
-   * overwritten. */
-  WK_VECTOR(area) result_areas;
+  /* There is more than one only when results come back as arguments or are kept by the caller, and
+   * so must not be overwritten. */
+  WK_VECTOR(wk_storage *) result_blocks;
   WK_VECTOR(binding *) pinned;
   binding *latest;
   wk_list *results; /* of the last run, when it was not a routine's */
@@ -34,10 +36,9 @@ struct wk_executor {
 static void finalize_executor(void *self) {
   wk_executor *executor = self;
   wk_data_free(executor->arena.data, executor->arena.bytes);
-  for (int i = 0; i < executor->result_areas.count; i++)
-    wk_data_free(executor->result_areas.at[i].data, executor->result_areas.at[i].bytes);
+  for (int i = 0; i < executor->result_blocks.count; i++) wk_release(executor->result_blocks.at[i]);
   for (int i = 0; i < executor->pinned.count; i++) wk_release(executor->pinned.at[i]);
-  wk_free(executor->result_areas.at);
+  wk_free(executor->result_blocks.at);
   wk_free(executor->pinned.at);
   wk_release(executor->latest);
   wk_release(executor->results);
@@ -64,19 +65,47 @@ static bool reserve(area *a, size_t bytes) {
   return true;
 }
 
-static bool holds_argument(const area *a, const wk_box *args, int count) {
+static bool holds(const wk_storage *block, const wk_storage *storage) {
+  return (uintptr_t)storage->data - (uintptr_t)block->data < block->bytes;
+}
+
+static bool holds_argument(const wk_storage *block, const wk_box *args, int count) {
   for (int i = 0; i < count; i++)
-    if (args[i].kind == WK_BOX_TENSOR &&
-        (uintptr_t)args[i].tensor->storage->data - (uintptr_t)a->data < a->bytes)
-      return true;
+    if (args[i].kind == WK_BOX_TENSOR && holds(block, args[i].tensor->storage)) return true;
   return false;
 }
 
-static area *result_area(wk_executor *executor, int index, size_t bytes) {
-  if (index == executor->result_areas.count && !WK_PUSH(&executor->result_areas, (area){0}))
-    return NULL;
-  area *found = &executor->result_areas.at[index];
-  return reserve(found, bytes) ? found : NULL;
+static bool is_kept(const wk_storage *block) { return wk_references(block) > 1; }
+
+/* The block for a run's results, or the index past the last. Two serve a caller who keeps each
+ * result until the next has come; beyond that, a block that is kept is left to its keeper. */
+static int choose_result_block(const wk_executor *executor, const wk_box *args, int count) {
+  int blocks = executor->result_blocks.count, kept = blocks;
+  for (int i = 0; i < blocks; i++) {
+    const wk_storage *block = executor->result_blocks.at[i];
+    if (holds_argument(block, args, count)) continue;
+    if (!is_kept(block)) return i;
+    kept = i;
+  }
+  return blocks < USUAL_RESULT_BLOCKS ? blocks : kept;
+}
+
+static const wk_storage *result_block(wk_executor *executor, int index, size_t bytes) {
+  bool is_new = index == executor->result_blocks.count;
+  const wk_storage *found = is_new ? NULL : executor->result_blocks.at[index];
+  if (found && bytes <= found->bytes && !is_kept(found)) return found;
+  wk_scope scope = wk_scope_begin();
+  wk_storage *made = wk_storage_new(bytes);
+  if (made && is_new && !WK_PUSH(&executor->result_blocks, NULL)) made = NULL;
+  if (made) KEEP(&executor->result_blocks.at[index], made);
+  wk_scope_end(scope, NULL);
+  return made;
+}
+
+wk_storage *wk_executor_result_block(const wk_executor *executor, const wk_storage *result) {
+  for (int i = 0; i < executor->result_blocks.count; i++)
+    if (holds(executor->result_blocks.at[i], result)) return executor->result_blocks.at[i];
+  return NULL;
 }
 
 static void finalize_binding(void *self) {
@@ -123,17 +152,14 @@ static bool run_region(void *user, wk_plan *plan, char *const *ports) {
 static const wk_list *run_binding(wk_executor *executor, binding *b, const wk_box *args,
                                   int count) {
   const wk_routine *routine = b->routine;
-  int index = 0;
-  while (index < executor->result_areas.count &&
-         holds_argument(&executor->result_areas.at[index], args, count))
-    index++;
-  const area *results = result_area(executor, index, routine->result_bytes);
+  const wk_storage *results =
+      result_block(executor, choose_result_block(executor, args, count), routine->result_bytes);
   if (!results) return NULL;
 
   for (int i = 0; i < routine->port_count; i++) {
     const wk_routine_port *port = &routine->ports[i];
     b->ports[i] = port->kind == WK_PORT_ARGUMENT ? args[port->argument].tensor->storage->data
-                  : port->kind == WK_PORT_RESULT ? results->data + port->offset
+                  : port->kind == WK_PORT_RESULT ? (char *)results->data + port->offset
                                                  : port->fixed->data;
   }
   if (!run_region(executor, routine->plan, b->ports)) return NULL;
@@ -173,9 +199,9 @@ const wk_list *wk_executor_run(wk_executor *executor, wk_context *context, const
 
 enum { PAGE_BYTES = 4096 };
 
-/* Faults each page in, keeping what it holds: an area may have the last run's results. */
-static void touch(const area *a) {
-  for (volatile char *at = a->data; at < a->data + a->bytes; at += PAGE_BYTES) *at = *at;
+/* Faults each page in, keeping what it holds: a block may have the last run's results. */
+static void touch(char *data, size_t bytes) {
+  for (volatile char *at = data; at < data + bytes; at += PAGE_BYTES) *at = *at;
 }
 
 static void touch_constants(const wk_plan *plan) {
@@ -187,11 +213,11 @@ static void touch_constants(const wk_plan *plan) {
 }
 
 static bool pin(wk_executor *executor, wk_routine *routine) {
-  /* The second area is for a caller who feeds results back. */
-  for (int index = 0; index < 2; index++) {
-    const area *results = result_area(executor, index, routine->result_bytes);
+  /* The second block is for a caller who feeds results back. */
+  for (int index = 0; index < USUAL_RESULT_BLOCKS; index++) {
+    const wk_storage *results = result_block(executor, index, routine->result_bytes);
     if (!results) return false;
-    touch(results);
+    touch(results->data, results->bytes);
   }
   for (int i = 0; i < executor->pinned.count; i++)
     if (wk_hash_equal(executor->pinned.at[i]->routine->signature, routine->signature))
@@ -212,7 +238,7 @@ bool wk_executor_prepare(wk_executor *executor, wk_context *context, const wk_bo
   bool ok = wk_planner_answer(executor->planner, &request, &routine, &leaves) &&
             (!routine || pin(executor, routine));
   if (ok) {
-    touch(&executor->arena);
+    touch(executor->arena.data, executor->arena.bytes);
     touch_constants(executor->described);
   }
   wk_scope_end(scope, NULL);

@@ -24,6 +24,10 @@ wk_executor *wk_executor_new(wk_planner *planner);
 const wk_list *wk_executor_run(wk_executor *executor, wk_context *context, const wk_box *args,
                                int count);
 
+/* The executor's block of memory in which a result of the last run lies, or NULL. No later run
+ * writes a block that someone else has retained. */
+wk_storage *wk_executor_result_block(const wk_executor *executor, const wk_storage *result);
+
 /* Plans for arguments like these, pins the plan and touches its memory. It reads no argument's
  * data, and runs nothing. Of a function with several regions it prepares the first. */
 bool wk_executor_prepare(wk_executor *executor, wk_context *context, const wk_box *args, int count);

@@ -1,6 +1,7 @@
 /* Making runners and running them. A planned run opens no scope and makes no object of its own. */
 #include "program/runner.h"
 
+#include "prims/copy.h"
 #include "prims/generator.h"
 #include "program/array.h"
 #include "tensor/tree.h"
@@ -131,6 +132,23 @@ wk_status wk_runner_output(const wk_runner *runner, int index, wk_array *output)
   else if (wk_api_require(output, "output"))
     *output = wk_array_of_box(&runner->outputs->at[index]);
   return wk_error_take(NULL);
+}
+
+/* Whether the run allocated this storage, as one with no plan or with several regions does. */
+static bool is_fresh(const wk_runner *runner, const wk_storage *storage) {
+  for (int i = 0; i < runner->state_count; i++)
+    if (wk_runner_state_tensor(runner, i)->storage == storage) return false;
+  return storage->owns_data && storage->kind == WK_STORAGE_VARIABLE;
+}
+
+wk_tensor *wk_runner_keep_output(const wk_runner *runner, int index) {
+  wk_tensor *output = runner->outputs->at[index].tensor;
+  wk_storage *storage = output->storage;
+  if (is_fresh(runner, storage)) return wk_tensor_view(output, &output->geo);
+  wk_storage *block = runner->executor ? wk_executor_result_block(runner->executor, storage) : NULL;
+  if (!block) return wk_tensor_copy(wk_tensor_empty_like(output, output->geo.dtype), output);
+  return wk_tensor_over(
+      wk_storage_borrow(storage->data, storage->bytes, WK_STORAGE_VARIABLE, block), &output->geo);
 }
 
 void wk_runner_seed(wk_runner *runner, uint64_t seed) {

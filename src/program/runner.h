@@ -32,5 +32,9 @@ static inline wk_tensor *wk_runner_state_tensor(const wk_runner *runner, int ind
 /* Turns the caller's arrays into `arguments`, without allocating, and forgets the last outputs. */
 bool wk_runner_bind(wk_runner *runner, const wk_array *inputs, int count, bool needs_data);
 
+/* An output of the last run, as a tensor that the caller may keep and write. Memory that the run
+ * filled is handed over; a view of an input, of state or of a constant is copied. */
+wk_tensor *wk_runner_keep_output(const wk_runner *runner, int index);
+
 /* Gives a new runner its own copy of the state. */
 bool wk_runner_copy_state(wk_runner *runner);

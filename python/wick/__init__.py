@@ -1,0 +1,35 @@
+"""Runs programs that PyTorch exported, and PyTorch's operators, without PyTorch."""
+
+from wick._errors import (
+    ArgumentError,
+    Error,
+    FormatError,
+    InternalError,
+    ScriptError,
+    UnsupportedError,
+)
+from wick._model import Model, Port, load
+from wick._nesting import Record
+from wick._operators import ops
+from wick._verify import Verdict, verify
+from wick._wick import VERSION, Operator, Tensor, seed
+
+__version__ = VERSION
+__all__ = [
+    "ArgumentError",
+    "Error",
+    "FormatError",
+    "InternalError",
+    "Model",
+    "Operator",
+    "Port",
+    "Record",
+    "ScriptError",
+    "Tensor",
+    "UnsupportedError",
+    "Verdict",
+    "load",
+    "ops",
+    "seed",
+    "verify",
+]

@@ -1,0 +1,166 @@
+"""Loading programs, and the models that run them."""
+
+import copy as copying
+import functools
+import io
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from wick import _nesting, _wick
+from wick._errors import ArgumentError
+
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
+
+INPUTS, OUTPUTS, STATE = range(3)
+
+# Models with the same number of threads share their workers.
+shared_pool = functools.cache(_wick.start_pool)
+
+
+class Port(NamedTuple):
+    """One input or output: a leaf of the arguments or of the result."""
+
+    name: str
+    path: str
+    """Its keys and positions where values nest, such as "batch.left.0"."""
+    kind: str
+    """One of "tensor", "number", "string" and "none"."""
+    dtype: str | None
+    shape: tuple[int | str, ...] | None
+    """A size that may vary is an expression, such as "2*s40 + 1"."""
+    written: bool
+    optional: bool
+
+
+def ports_of(program: _wick.Program, role: int) -> tuple[Port, ...]:
+    return tuple(map(Port._make, program.ports(role)))
+
+
+class Loaded:
+    """What the clones of a model share."""
+
+    arguments: _nesting.ArchiveArguments | _nesting.ScriptArguments
+
+    def __init__(self, program: _wick.Program, eager: bool) -> None:
+        self.program, self.eager = program, eager
+        self.inputs, self.outputs = ports_of(program, INPUTS), ports_of(program, OUTPUTS)
+        self.state_names = [port.name for port in ports_of(program, STATE)]
+        if nesting := program.nesting():
+            self.arguments = _nesting.ArchiveArguments(*nesting[:3])
+            self.nest = _nesting.nest_archive_results(*nesting[3:])
+            self.has_lone_output = isinstance(nesting[3], int)
+        else:
+            paths = [port.path for port in self.outputs]
+            self.arguments = _nesting.ScriptArguments([port.name for port in self.inputs])
+            self.nest = _nesting.nest_script_results(paths)
+            self.has_lone_output = paths == [""]
+
+
+class Model(_wick.Runner):
+    """What wick.load gives. Call it as the original was called, from any number of threads."""
+
+    __module__ = "wick"
+    _loaded: Loaded
+
+    def __new__(cls, loaded: Loaded) -> Self:
+        is_flat = loaded.arguments.is_flat
+        self = super().__new__(cls, loaded.program, loaded.eager, is_flat, loaded.has_lone_output)
+        self._loaded = loaded
+        return self
+
+    def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> tuple[Any, ...]:
+        return self._loaded.arguments.flatten(args, kwargs or {})
+
+    def _nest(self, leaves: Sequence[Any]) -> Any:
+        return self._loaded.nest(leaves)
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        return self._loaded.inputs
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        return self._loaded.outputs
+
+    @property
+    def extra_files(self) -> dict[str, bytes]:
+        """Those that torch.export.save was given."""
+        return self._loaded.program.extra_files()
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """Arrays over the tensors that a call may write, which therefore change with each call."""
+        return dict(zip(self._loaded.state_names, self._state_views(), strict=True))
+
+    def set_state(self, values: Mapping[str, Any]) -> None:
+        """Copies in some or all of the state."""
+        names = self._loaded.state_names
+        if unknown := [name for name in values if name not in names]:
+            raise ArgumentError(f"the model has no state {unknown}, only {names}")
+        for name, value in values.items():
+            self._write_state(names.index(name), value)
+
+    def clone(self) -> Self:
+        """A model that shares this one's weights and plans, with the state that was loaded."""
+        return type(self)(self._loaded)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(port.path or port.name for port in ports)
+            for ports in (self.inputs, self.outputs)
+        )
+        return f"<wick.Model ({inputs}) -> ({outputs})>"
+
+
+def serialize(program: "ExportedProgram") -> bytes:
+    import torch
+
+    # The examples are not needed, and may be large or impossible to pickle.
+    program = copying.copy(program)
+    program._example_inputs = None
+    file = io.BytesIO()
+    torch.export.save(program, file)
+    return file.getvalue()
+
+
+def load(
+    source: "str | os.PathLike[str] | bytes | bytearray | memoryview | ExportedProgram",
+    *,
+    threads: int | None = None,
+    eager: bool = False,
+    entry: str | None = None,
+    weights: str | os.PathLike[str] | None = None,
+    copy: bool = False,
+) -> Model:
+    """Loads an archive from torch.export.save, a script, the bytes of either, or a program.
+
+    threads: how many work on a call; by default one for each core that the process may use.
+    eager: runs operator by operator, with no plan.
+    entry: which program of an archive, or function of a script.
+    weights: a safetensors, .npz or torch.save file whose tensors replace those of the same names.
+    copy: reads files into memory. Otherwise they are mapped, and must not change while in use.
+    """
+    path = data = spec = None
+    if isinstance(source, str | os.PathLike):
+        path = encode_path(source)
+    elif isinstance(source, bytes | bytearray | memoryview):
+        data = bytes(source)
+    elif hasattr(source, "graph_signature"):
+        data, spec = serialize(source), source.call_spec.out_spec
+    else:
+        kind = type(source).__name__
+        raise TypeError(f"expected a path, bytes or the result of torch.export.export, not {kind}")
+    weights_path = None if weights is None else encode_path(weights)
+    program = _wick.Program(path, data, shared_pool(threads or 0), entry, weights_path, copy)
+    loaded = Loaded(program, eager)
+    if spec is not None and spec.num_leaves == len(loaded.outputs):
+        loaded.nest = spec.unflatten
+    return Model(loaded)
+
+
+def encode_path(path: str | os.PathLike[str]) -> bytes:
+    """Looks for it first, so that a missing file gets Python's own exception."""
+    os.stat(path)
+    return os.fsencode(path)
