@@ -17,12 +17,16 @@ export CMAKE_OPTIONS
 ctest := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 system_packages := @tools/system_packages.sh
 
-.PHONY: all demo check test test-pretrained test-aarch64 sanitize lint format bench clean
+.PHONY: all python demo check test test-wheel test-pretrained test-aarch64 sanitize lint format bench clean
 # The targets share build/, and each is parallel in itself.
 .NOTPARALLEL:
 
 all:
 	@tools/build.sh build wick
+
+python:
+	$(system_packages) build python
+	@tools/build.sh build wick_python
 
 demo:
 	$(system_packages) build
@@ -34,10 +38,13 @@ check:
 	@tools/build.sh build -DWICK_TESTS=ON all
 	$(ctest) build $(CTEST_ARGS)
 
-test: check
-	$(system_packages) python
+test: python check
 	$(python_packages) tests/requirements.txt
 	$(PYTHON) -m pytest --numprocesses $(JOBS) $(ARGS)
+
+test-wheel:
+	$(system_packages) build python
+	@tools/test_wheel.sh
 
 test-pretrained:
 	$(system_packages) build python speech
@@ -68,7 +75,7 @@ format:
 bench:
 	$(system_packages) build bench python
 	$(python_packages) tests/requirements.txt bench/requirements.txt
-	@tools/build.sh build wick wick_shared bench_limits bench_planning
+	@tools/build.sh build wick wick_shared wick_python bench_limits bench_planning
 	$(PYTHON) -m bench $(ARGS)
 
 clean:

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from typing import Any
 
 from bench import report
 from bench.engines import Peer, Wick, json_of
-from bench.files import DYNAMIC_MINILM, LARGE, WORKLOADS, Files
+from bench.files import DYNAMIC_MINILM, FROM_PYTHON, LARGE, WORKLOADS, Files
 
 PEERS = ("eager", "compile", "onnxruntime", "openvino")
 START_UP = ("resnet50", "minilm_128", "mlp")
@@ -86,9 +87,11 @@ def measure(options: argparse.Namespace, wick: Wick, threads: int) -> dict[str, 
     results: dict[str, Any] = {"limits": json_of(options.build / "bench_limits", threads)}
     results["times"] = {}
     with ExitStack() as stack:
-        engines: dict[str, Engine] = {"wick": wick}
-        engines |= {name: stack.enter_context(closing(Peer(name))) for name in options.peers}
+        peers = {n: stack.enter_context(closing(Peer(n))) for n in ("wick", *options.peers)}
         for name in options.workloads:
+            engines: dict[str, Engine] = {**peers}
+            if name not in FROM_PYTHON:
+                engines["wick"] = wick
             times = results["times"][name] = race(engines, Files(name), threads, options.rounds)
             line = "  ".join(f"{engine} {ms:.4g}" for engine, ms in times.items())
             print(f"{name} at {threads}: {line} ms  ({report.lead(times):.2f}x)", file=sys.stderr)
@@ -114,12 +117,15 @@ def main() -> None:
     if not (all(Files(n).cost.exists() for n in options.workloads) and DYNAMIC_MINILM.exists()):
         subprocess.run([sys.executable, "-m", "bench.prepare", *options.workloads], check=True)
     wick = Wick(options.build / "wick")
+    os.environ["PYTHONPATH"] = str(options.build / "python")
     results: dict[str, Any] = {
         "machine": report.describe_machine(),
         "library_bytes": library_bytes(options.build),
         "threads": {str(threads): measure(options, wick, threads) for threads in options.threads},
     }
     if not options.times_only:
+        with closing(Peer("wick")) as peer:
+            results["add"] = peer.ask(add=True)
         results["planning"] = json_of(options.build / "bench_planning", DYNAMIC_MINILM)
     (options.build / "bench.json").write_text(json.dumps(results, indent=1))
     print(report.markdown(results))

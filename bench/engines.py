@@ -1,4 +1,4 @@
-"""The engines as the benchmark drives them: Wick by its command line, and each peer by a pipe."""
+"""The engines as the benchmark drives them: by the command line, or in Python through a pipe."""
 
 import json
 import signal

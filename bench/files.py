@@ -28,6 +28,8 @@ WORKLOADS = (
     "pretrained_minilm",
     "pretrained_gpt2",
 )
+# So brief that the cost of a call from Python counts, which Wick then pays as its peers do.
+FROM_PYTHON = ("lstm_64", "mlp")
 DYNAMIC_MINILM = CACHE / "minilm_dynamic.pt2"
 
 

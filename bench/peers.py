@@ -9,6 +9,7 @@ import os
 import statistics
 import sys
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -86,7 +87,15 @@ def load_openvino(files: Files, threads: int) -> Run:
     return lambda: request.infer(share_outputs=True)[0]
 
 
+def load_wick(files: Files, threads: int) -> Run:
+    import wick
+
+    model, inputs = wick.load(files.archive, threads=threads), arrays(files)
+    return lambda: model(*inputs)
+
+
 LOADERS: dict[str, Callable[[Files, int], Run]] = {
+    "wick": load_wick,
     "eager": lambda files, threads: load_pytorch(files, threads, compiled=False),
     "compile": lambda files, threads: load_pytorch(files, threads, compiled=True),
     "exported": load_exported,
@@ -113,6 +122,30 @@ def median_ms(run: Run, runs: int) -> float:
     return statistics.median(times) / 1e6
 
 
+def add_costs() -> dict[str, float]:
+    """Nanoseconds for a call on 4 x 4 tensors, in turns, so that all meet the same machine."""
+    import torch
+
+    import wick
+
+    torch.set_num_threads(1)
+    x = torch.randn(4, 4)
+    ours = wick.ops.aten.add.Tensor
+    calls = {
+        "wick_numpy": (ours, x.numpy()),
+        "wick_own": (ours, wick.Tensor(x)),
+        "wick_torch": (ours, x),
+        "torch_boxed": (torch.ops.aten.add.Tensor, x),
+        "torch_add": (torch.add, x),
+    }
+    timers = {
+        name: timeit.Timer("add(x, x)", globals={"add": add, "x": operand})
+        for name, (add, operand) in calls.items()
+    }
+    turns = [{name: t.timeit(1000) * 1e6 for name, t in timers.items()} for _ in range(51)]
+    return {name: statistics.median(turn[name] for turn in turns) for name in timers}
+
+
 def memory_bytes(field: str) -> int:
     lines = Path("/proc/self/status").read_text().splitlines()
     return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(field))
@@ -135,6 +168,8 @@ def main() -> None:
             run = LOADERS[engine](Files(request["load"]), request["threads"])
             run()
             answer = {"first_result_ms": (time.perf_counter() - start) * 1e3}
+        elif "add" in request:
+            answer = add_costs()
         elif "check" in request:
             answer = {"error": relative_error(np.asarray(run()), Files(request["check"]))}
         else:

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from bench.files import LARGE, Files
+from bench.files import FROM_PYTHON, LARGE, Files
 
 TITLES = {
     "wick": "Wick",
@@ -114,11 +114,29 @@ def planning_section(planning: dict[str, float]) -> list[str]:
     ]
 
 
+def add_section(ns: dict[str, float]) -> list[str]:
+    calls = {
+        "wick_numpy": "`wick.ops.aten.add.Tensor` on NumPy arrays",
+        "wick_own": "the same on `wick.Tensor`s",
+        "wick_torch": "the same on `torch.Tensor`s",
+        "torch_boxed": "`torch.ops.aten.add.Tensor`",
+        "torch_add": "`torch.add`",
+    }
+    rows = [[call, figure(ns[k]), f"{ns[k] / ns['torch_boxed']:.2f}"] for k, call in calls.items()]
+    header = ["Call", "Nanoseconds", "Share of PyTorch's boxed call"]
+    return ["### One `add` of 4 x 4 tensors, from Python", table(header, rows)]
+
+
 def markdown(results: dict[str, Any]) -> str:
-    parts = [f"Measured on {results['machine']}."]
+    parts = [
+        f"Measured on {results['machine']}. Peers are called from Python. So is Wick on "
+        f"{' and '.join(FROM_PYTHON)}, and from C on the others."
+    ]
     for threads, measured in results["threads"].items():
         parts += times_section(threads, measured)
     parts += start_up_section(results) + memory_section(results)
+    if "add" in results:
+        parts += add_section(results["add"])
     if "planning" in results:
         parts += planning_section(results["planning"])
     parts += ["### Size", f"The stripped `libwick.so` is {results['library_bytes'] / 1e6:.2f} MB."]

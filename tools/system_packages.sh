@@ -3,6 +3,10 @@
 # Installs those of the groups' Debian or Ubuntu packages that are missing.
 set -eu
 
+has_python() {
+  python3 -c 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
+}
+
 packages_of() {
   case $1 in
     build) echo gcc libc6-dev make cmake pkg-config libjson-c-dev libdeflate-dev libsleef-dev ;;
@@ -11,7 +15,7 @@ packages_of() {
     bench) echo g++ ;; # for torch.compile
     speech) echo espeak-ng ;;
     aarch64) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
-    python) python3 -c 'import ensurepip' 2>/dev/null || echo python3 python3-venv ;;
+    python) has_python 2>/dev/null || echo python3 python3-venv python3-dev ;;
     *) echo "There is no group of packages called '$1'." >&2 && return 1 ;;
   esac
 }

@@ -1,5 +1,6 @@
 /* NumPy's arrays, through the few parts of its C API that version 2 keeps fixed. They are declared
- * here so that building needs no NumPy. The buffer protocol would cost more than a small operator. */
+ * here so that building needs no NumPy. The buffer protocol would cost more than a small operator.
+ */
 #include "binding.h"
 
 typedef struct descriptor {
@@ -110,7 +111,8 @@ static PyObject *new_array(wk_tensor *tensor) {
   void *data = wk_tensor_address(tensor);
   int flags = wk_storage_is_constant(tensor->storage) ? 0 : WRITEABLE;
   return ((new_from_descr_fn *)api[NEW_FROM_DESCR])(api[ARRAY_TYPE], dtype, geo->rank, geo->sizes,
-                                                    strides, data ? data : &no_elements, flags, NULL);
+                                                    strides, data ? data : &no_elements, flags,
+                                                    NULL);
 }
 
 PyObject *py_numpy_out(wk_tensor *tensor) {

@@ -29,7 +29,8 @@ static const wk_op *op_of(PyObject *self) { return ((py_operator *)self)->op; }
 static const wk_parameter *parameter_of(const call *c, int index) {
   const char *keyword = c->keywords[index];
   if (keyword) index = wk_schema_find_parameter(c->schema, keyword);
-  if (index < 0 && strcmp(keyword, "input") == 0) index = wk_schema_find_parameter(c->schema, "self");
+  if (index < 0 && strcmp(keyword, "input") == 0)
+    index = wk_schema_find_parameter(c->schema, "self");
   return index >= 0 && index < c->schema->parameter_count ? &c->schema->parameters[index] : NULL;
 }
 

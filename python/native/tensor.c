@@ -190,7 +190,8 @@ static PyObject *to_dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
   wk_scope scope = wk_api_begin();
   wk_array array = wk_tensor_array(tensor_of(self));
   wk_dlpack *managed = wk_tensor_to_dlpack(copy ? wk_tensor_from_array(&array) : tensor_of(self));
-  PyObject *capsule = managed ? PyCapsule_New(managed, dlpack_capsule, delete_unused_capsule) : NULL;
+  PyObject *capsule =
+      managed ? PyCapsule_New(managed, dlpack_capsule, delete_unused_capsule) : NULL;
   if (managed && !capsule) managed->deleter(managed);
   return py_finish(scope, capsule);
 }
@@ -199,7 +200,8 @@ static PyObject *dlpack_device(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(no
   return Py_BuildValue("(ii)", WK_DLPACK_CPU, 0);
 }
 
-#define WITH_KEYWORDS(function) (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS
+#define WITH_KEYWORDS(function)                                                                    \
+  (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS
 
 static PyMethodDef methods[] = {
     {"numpy", to_numpy, METH_NOARGS, "An array over the same memory."},

@@ -4,20 +4,25 @@ Each graph is exported and loaded when it is first called. A graph that needs gr
 split into a forward and a backward graph by AOTAutograd.
 """
 
+import contextlib
 import functools
 import warnings
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.aot_autograd import make_boxed_func
 from torch.export import Dim
-from torch.fx import GraphModule
+from torch.fx import GraphModule, Node
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from wick._errors import ArgumentError
 from wick._model import Model, load
 from wick._torch import to_torch
+
+Floats = dict[int, float]
 
 
 def dynamic_shape(example: Any) -> Any:
@@ -28,12 +33,18 @@ def dynamic_shape(example: Any) -> Any:
     return Dim.AUTO if isinstance(example, torch.SymInt) else None
 
 
-class WithWeights(torch.nn.Module):
-    """A graph, some of whose inputs have become buffers."""
+def is_wrapped_float(node: Node) -> bool:
+    """Dynamo passes a float that might vary as a tensor, and takes its item()."""
+    dtype = getattr(node.meta.get("example_value"), "dtype", None)
+    return dtype is torch.float64 and {user.target for user in node.users} == {"item"}
 
-    def __init__(self, graph: GraphModule, weights: dict[int, torch.Tensor]) -> None:
+
+class Specialized(torch.nn.Module):
+    """A graph whose weights have become buffers, and some of whose floats are known."""
+
+    def __init__(self, graph: GraphModule, weights: dict[int, Any], floats: Floats) -> None:
         super().__init__()
-        self.inner, self.places = graph, sorted(weights)
+        self.inner, self.places, self.floats = graph, sorted(weights), floats
         for place, weight in weights.items():
             self.register_buffer(f"weight_{place}", weight.detach())
 
@@ -41,15 +52,18 @@ class WithWeights(torch.nn.Module):
         arguments = list(inputs)
         for place in self.places:
             arguments.insert(place, getattr(self, f"weight_{place}"))
+        for place, value in self.floats.items():
+            arguments[place] = SimpleNamespace(item=functools.partial(float, value))
         return self.inner(*arguments)
 
 
 class CompiledGraph:
     def __init__(self, graph: GraphModule, frozen: Sequence[int], threads: int | None) -> None:
         self.graph, self.frozen, self.threads = graph, frozen, threads
-        metas = [node.meta for node in graph.graph.find_nodes(op="placeholder")]
-        self.shapes = [dynamic_shape(meta.get("example_value", meta.get("val"))) for meta in metas]
-        self.models: list[Model] = []
+        nodes = graph.graph.find_nodes(op="placeholder")
+        self.shapes = [dynamic_shape(n.meta.get("example_value", n.meta.get("val"))) for n in nodes]
+        self.float_places = [place for place, node in enumerate(nodes) if is_wrapped_float(node)]
+        self.models: list[tuple[Model, Floats]] = []
         self.weights: list[torch.Tensor] = []
         self.versions: list[tuple[int, int]] = []
         self.falls_back = False
@@ -58,22 +72,31 @@ class CompiledGraph:
         frozen = set(self.frozen)
         return tuple(value for place, value in enumerate(values) if place not in frozen)
 
-    def build(self, args: Sequence[Any]) -> Model:
-        if devices := {x.device.type for x in args if isinstance(x, torch.Tensor)} - {"cpu"}:
-            raise NotImplementedError(f"it has tensors on {', '.join(devices)}")
-        module = WithWeights(self.graph, {place: args[place] for place in self.frozen})
+    def export(self, args: Sequence[Any], floats: Floats) -> Model:
+        module = Specialized(self.graph, {place: args[place] for place in self.frozen}, floats)
         # Export takes one tensor that is given twice for one input.
-        inputs = tuple(x.detach() if isinstance(x, torch.Tensor) else x for x in self.unfrozen(args))
+        inputs = [x.detach() if isinstance(x, torch.Tensor) else x for x in self.unfrozen(args)]
         shapes = (self.unfrozen(self.shapes),) if any(self.shapes) else None
         with torch.no_grad():
-            program = torch.export.export(module, inputs, dynamic_shapes=shapes)
+            program = torch.export.export(module, tuple(inputs), dynamic_shapes=shapes)
         model = load(program, threads=self.threads)
         if self.frozen and model.state:
             # It writes a weight, and PyTorch's own tensor must receive that.
             self.frozen = ()
-            return self.build(args)
+            return self.export(args, floats)
         model.seed(torch.initial_seed())
         return model
+
+    def build(self, args: Sequence[Any]) -> tuple[Model, Floats]:
+        """Floats are taken as fixed until one is seen to change, and then too if they must be."""
+        if devices := {x.device.type for x in args if isinstance(x, torch.Tensor)} - {"cpu"}:
+            raise NotImplementedError(f"it has tensors on {', '.join(devices)}")
+        floats = {place: args[place].item() for place in self.float_places}
+        if self.models:
+            steady = dict(floats.items() & self.models[-1][1].items())
+            with contextlib.suppress(GuardOnDataDependentSymNode):
+                return self.export(args, steady), steady
+        return self.export(args, floats), floats
 
     def forget_stale_weights(self, args: Sequence[Any]) -> None:
         weights = [args[place] for place in self.frozen]
@@ -89,20 +112,19 @@ class CompiledGraph:
         if self.frozen:
             self.forget_stale_weights(args)
             inputs = self.unfrozen(args)
-        for model in self.models:
-            try:
-                return to_torch(model(*inputs))
-            except ArgumentError:
+        for model, floats in self.models:
+            if all(args[place].item() == value for place, value in floats.items()):
                 # The export may have assumed more about the sizes than torch.compile did.
-                continue
+                with contextlib.suppress(ArgumentError):
+                    return to_torch(model(*inputs))
         try:
-            model = self.build(args)
+            model, floats = self.build(args)
         except Exception as error:
             warnings.warn(f"Wick leaves a graph to PyTorch: {error}", stacklevel=1)
             self.falls_back = True
             return self.graph(*args)
         result = model(*self.unfrozen(args))
-        self.models.append(model)
+        self.models.append((model, floats))
         return to_torch(result)
 
 

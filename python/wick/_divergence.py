@@ -4,7 +4,6 @@ The whole program runs in both. Only if results or state differ is each node run
 PyTorch's values, so that a node is blamed for its own error and never for an earlier one's.
 """
 
-
 from typing import Any
 
 import torch

@@ -48,7 +48,11 @@ def follow(tensor: Any, twin: Any) -> None:
     if not isinstance(twin, _wick.Tensor):
         return
     now = torch.from_dlpack(twin)
-    if (now.shape, now.stride(), now.data_ptr()) != (tensor.shape, tensor.stride(), tensor.data_ptr()):
+    if (now.shape, now.stride(), now.data_ptr()) != (
+        tensor.shape,
+        tensor.stride(),
+        tensor.data_ptr(),
+    ):
         with torch.no_grad():
             tensor.set_(now)
 

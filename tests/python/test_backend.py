@@ -10,7 +10,7 @@ import wick
 from wick import _compile
 
 
-@torch.library.custom_op("test_pytorch::mystery", mutates_args=())
+@torch.library.custom_op("test_backend::mystery", mutates_args=())
 def mystery(x: torch.Tensor) -> torch.Tensor:
     return x + 1
 
@@ -52,9 +52,8 @@ def test_compile_serves_many_sizes_and_sees_new_weights(loads, freeze):
     compiled = torch.compile(net, backend="wick", dynamic=True, options={"freeze": freeze})
     for x in torch.randn(2, 4), torch.randn(9, 4):
         torch.testing.assert_close(compiled(x), net(x))
-    assert len(loads) == 1 and sum(port.kind == "tensor" for port in loads[0].inputs) == (
-        1 if freeze else 7
-    )
+    assert len(loads) == 1
+    assert sum(port.dtype == "float32" for port in loads[0].inputs) == (1 if freeze else 7)
     net.first.weight.neg_()
     torch.testing.assert_close(compiled(x), net(x))
 
@@ -68,6 +67,12 @@ def test_compile_writes_buffers_even_when_frozen(loads):
     torch.testing.assert_close(net.state_dict(), twin.state_dict())
 
 
+def test_compile_takes_a_float_that_varies_as_an_input(loads):
+    compiled = torch.compile(lambda x, by: x * by, backend="wick", dynamic=True)
+    assert [compiled(torch.ones(2), by)[0] for by in (1.5, 2.5, 3.5)] == [1.5, 2.5, 3.5]
+    assert len(loads) == 2
+
+
 def test_compile_runs_both_directions(loads):
     net, x = torch.nn.Linear(4, 3), torch.randn(2, 4)
     compiled = torch.compile(lambda x: net(x).sin().sum(), backend="wick")
@@ -79,7 +84,7 @@ def test_compile_runs_both_directions(loads):
 
 def test_compile_warns_once_and_falls_back(loads):
     compiled, x = torch.compile(lambda x: mystery(x) * 2, backend="wick"), torch.ones(2)
-    with pytest.warns(UserWarning, match="test_pytorch::mystery") as caught:
+    with pytest.warns(UserWarning, match="test_backend::mystery") as caught:
         assert compiled(x).tolist() == compiled(x).tolist() == [4, 4]
     assert sum("Wick" in str(warning.message) for warning in caught) == 1
 

@@ -23,7 +23,7 @@ ROOT = Path(__file__).resolve().parents[2]
 ACCUMULATOR = ROOT / "tests/fixtures/accumulator.pt2"
 
 Pair = collections.namedtuple("Pair", "low high")
-_pytree._register_namedtuple(Pair, serialized_type_name="test_models.Pair")
+_pytree._register_namedtuple(Pair, serialized_type_name="test_load.Pair")
 
 
 @dataclasses.dataclass
@@ -32,7 +32,7 @@ class Scaled:
     pair: Pair
 
 
-torch.export.register_dataclass(Scaled, serialized_type_name="test_models.Scaled")
+torch.export.register_dataclass(Scaled, serialized_type_name="test_load.Scaled")
 
 
 class Nested(torch.nn.Module):
@@ -82,7 +82,12 @@ def test_calls_that_do_not_fit_are_refused(nested):
     program, (pair, scaled, _), kwargs = nested
     model = wick.load(program)
     for error, words, args, keywords in [
-        (wick.ArgumentError, "factor is 4, but the export fixed it as 3", (pair, scaled, 4), kwargs),
+        (
+            wick.ArgumentError,
+            "factor is 4, but the export fixed it as 3",
+            (pair, scaled, 4),
+            kwargs,
+        ),
         (TypeError, "'extra' is missing", (pair, scaled), {}),
         (TypeError, "no argument 'other'", (pair, scaled), {"other": 1}),
         (TypeError, "'pair' is given twice", (pair,), {"pair": pair}),
