@@ -36,7 +36,6 @@ static inline bool wk_ends_with(const char *text, const char *ending) {
          strcmp(text + strlen(text) - strlen(ending), ending) == 0;
 }
 
-
 /* Of a dense tensor. */
 static inline size_t wk_tensor_bytes(const wk_tensor *tensor) {
   return (size_t)wk_tensor_numel(tensor) * (size_t)wk_dtype_size(tensor->geo.dtype);
