@@ -145,3 +145,10 @@ def grad_resample(
     grad: Tensor, input_sizes: list[int], dim: int, sources: Tensor, weights: Tensor | None
 ) -> Tensor:
     return spread_along(grad, dim, input_sizes[dim], sources, weights)
+
+
+@register_derivative(aten.index_fill.int_Tensor, "input value")
+def grad_index_fill(grad: Tensor, dim: int, index: Tensor) -> tuple[Tensor, Tensor]:
+    """A place that is named twice is filled once."""
+    filled = torch.zeros_like(grad, dtype=torch.bool).index_fill(dim, index, True)
+    return torch.where(filled, 0.0, grad), torch.where(filled, grad, 0.0)

@@ -404,3 +404,13 @@ def grad_chosen(grad: Tensor, condition: Tensor) -> Tensor:
 @register_derivative(aten.where.ScalarSelf, "other")
 def grad_not_chosen(grad: Tensor, condition: Tensor) -> Tensor:
     return torch.where(condition, 0.0, grad)
+
+
+@register_derivative(aten.nextafter.default, "input")
+def grad_nextafter(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
+    return torch.where(input == other, 0.0, grad)
+
+
+@register_derivative(aten.special_log_ndtr.default, "input")
+def grad_log_ndtr(grad: Tensor, input: Tensor, result: Tensor) -> Tensor:
+    return grad * torch.exp(-0.5 * input * input - result) / math.sqrt(2 * math.pi)
