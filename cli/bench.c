@@ -37,11 +37,14 @@ static bool measure(session *s, measurements *m) {
   int64_t start = wk_clock_ns(), elapsed;
   if (!session_load(s) || !session_start_runner(s)) return false;
   m->load_ns = wk_clock_ns() - start;
+  if (!session_read_inputs(s)) return false;
+  progress_show("warming up", 0, 1);
   /* The first run plans, and the second still finds caches cold. */
-  if (!session_read_inputs(s) || !time_run(s, &m->first_run_ns) || !time_run(s, &elapsed))
-    return false;
-  for (start = wk_clock_ns(); wants_more(s->options, m->runs.count, start);)
+  if (!time_run(s, &m->first_run_ns) || !time_run(s, &elapsed)) return false;
+  for (start = wk_clock_ns(); wants_more(s->options, m->runs.count, start);) {
+    progress_show("timing", m->runs.count, s->options->runs);
     if (!time_run(s, &elapsed) || !WK_PUSH(&m->runs, elapsed)) return false;
+  }
   qsort(m->runs.at, (size_t)m->runs.count, sizeof *m->runs.at, ascending);
   return true;
 }

@@ -32,6 +32,16 @@ typedef struct suggestion {
 void suggestion_offer(suggestion *state, const char *candidate);
 bool suggestion_note(const suggestion *state);
 
+/* progress.c. Long work is shown on a terminal; a signal ends it and leaves no file half written.
+ */
+void progress_start(void);
+/* `name` must last for good. `done` and `total` count steps, and show if there are several. */
+void progress_show(const char *name, int64_t done, int64_t total);
+/* Comes before anything is printed. */
+void progress_hide(void);
+/* Prints a line of the program's own, clear of the progress. */
+void progress_print(void *user, const char *text, size_t length);
+
 /* session.c. A loaded program, and what running it takes. */
 typedef struct session {
   const options *options;

@@ -58,6 +58,7 @@ static void print_help(const command_row *row) {
 }
 
 static int report(int status) {
+  progress_hide();
   fflush(stdout);
   wk_text message = {0};
   append_plain(&message, wk_error_message());
@@ -84,9 +85,11 @@ static int perform(const command_row *row, int count, char **arguments) {
     print_help(row);
     return SUCCEEDED;
   }
+  progress_start();
   wk_scope scope = wk_api_begin();
   session s = {.options = &chosen};
   int status = row->run(&s) ? SUCCEEDED : report(FAILED);
+  progress_hide();
   session_close(&s);
   wk_api_end(scope);
   return status;

@@ -60,6 +60,7 @@ static bool collect(session *s, int runs, profile *p) {
     wk_mode_push(&p->mode);
   bool done = true;
   for (int64_t i = 1, elapsed; done && i <= runs; i++) {
+    progress_show("profiling", i - 1, runs);
     p->tracing = i == runs;
     done = time_run(s, &elapsed);
   }

@@ -13,6 +13,7 @@ enum { SHOWN_ELEMENTS = 10 };
 
 bool emit(wk_text *text) {
   bool whole = !text->failed;
+  progress_hide();
   if (whole) fwrite(wk_text_string(text), 1, text->length, stdout);
   wk_text_free(text);
   return whole;

@@ -6,6 +6,7 @@
 bool session_load(session *s) {
   const options *chosen = s->options;
   wk_load_options load = {sizeof load, .entry = chosen->entry, .weights = chosen->weights};
+  progress_show("loading", 0, 1);
   return (!chosen->isa || wk_isa_select(chosen->isa)) &&
          wk_program_load(chosen->program, &load, &s->program) == WK_OK &&
          (!chosen->grad || differentiate_program(s));
@@ -19,13 +20,15 @@ bool session_start_runner(session *s) {
   const options *chosen = s->options;
   if (chosen->threads > 1 && wk_pool_new((int)chosen->threads, &s->pool) != WK_OK) return false;
   wk_runner_options run = {sizeof run, .pool = s->pool, .eager = chosen->eager,
-                           .print = chosen->command & (RUN | GRAD) ? NULL : print_nothing};
+                           .print =
+                               chosen->command & (RUN | GRAD) ? progress_print : print_nothing};
   if (wk_runner_new(s->program, &run, &s->runner) != WK_OK) return false;
   if (chosen->seed != NOT_GIVEN) wk_runner_seed(s->runner, (uint64_t)chosen->seed);
   return true;
 }
 
 bool session_read_inputs(session *s) {
+  progress_show("reading inputs", 0, 1);
   size_t count = (size_t)(s->input_count = wk_program_count(s->program, WK_INPUTS));
   s->given = wk_alloc(count + 1, sizeof *s->given);
   s->working = wk_alloc(count + 1, sizeof *s->working);

@@ -130,12 +130,24 @@ struct wk_writer {
   wk_text draft; /* the file that is to be renamed; empty when there is none */
 };
 
+/* The draft that this thread opened last, while it exists. */
+static _Thread_local const char *volatile current_draft;
+
+void wk_writer_abandon(void) {
+  if (current_draft) unlink(current_draft);
+}
+
+static void forget_draft(wk_writer *writer) {
+  if (current_draft == writer->draft.data) current_draft = NULL;
+  wk_text_free(&writer->draft);
+}
+
 static void finalize_writer(void *self) {
   wk_writer *writer = self;
   if (writer->descriptor >= 0) close(writer->descriptor);
   if (writer->draft.data && !writer->draft.failed) unlink(writer->draft.data);
   wk_text_free(&writer->path);
-  wk_text_free(&writer->draft);
+  forget_draft(writer);
 }
 
 /* The draft lies beside its target, since a rename is atomic only within one file system. */
@@ -143,15 +155,16 @@ static bool open_draft(wk_writer *writer) {
   static atomic_uint drafts;
   const char *path = writer->path.data, *slash = strrchr(path, '/');
   do {
-    wk_text_free(&writer->draft);
+    forget_draft(writer);
     wk_text_printf(&writer->draft, "%.*s.wick-%ld-%u.part", slash ? (int)(slash + 1 - path) : 0,
                    path, (long)getpid(), atomic_fetch_add(&drafts, 1));
     if (writer->draft.failed) return false;
+    current_draft = writer->draft.data;
     writer->descriptor = open(writer->draft.data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   } while (writer->descriptor < 0 && errno == EEXIST);
   if (writer->descriptor >= 0) return true;
   fail_on(path, "create it");
-  wk_text_free(&writer->draft);
+  forget_draft(writer);
   return false;
 }
 
@@ -202,7 +215,7 @@ bool wk_writer_commit(wk_writer *writer) {
   if (close(descriptor) != 0 ||
       (writer->draft.data && rename(writer->draft.data, writer->path.data) != 0))
     return fail_on(writer->path.data, "write it");
-  wk_text_free(&writer->draft);
+  forget_draft(writer);
   return true;
 }
 

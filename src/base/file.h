@@ -39,5 +39,7 @@ bool wk_writer_append(wk_writer *writer, const void *bytes, size_t size);
 bool wk_writer_commit(wk_writer *writer);
 /* The bytes appended so far. */
 uint64_t wk_writer_position(const wk_writer *writer);
+/* For the handler of a fatal signal: removes the unfinished file that this thread is writing. */
+void wk_writer_abandon(void);
 
 bool wk_file_write(const char *path, const void *bytes, size_t size);

@@ -221,6 +221,7 @@ bool wk_trace_fuse_epilogues(wk_trace *trace) {
     if (!take_activation(&f) && !take_addend(&f) && !take_scale(&f)) continue;
     if (!wk_draft_is_accepted(&f.draft) || !wk_record_rewrite(trace, read->record, &f.draft))
       continue;
+    read->record->origin = product->origin; /* whose time it mostly is */
     wk_record_remove(product);
   }
   return !wk_failed();

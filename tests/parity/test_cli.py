@@ -1,7 +1,12 @@
 """The `wick` program as its users meet it: arguments, files, messages and exit statuses."""
 
 import json
+import os
 import re
+import select
+import signal
+import subprocess
+import time
 from pathlib import Path
 
 import numpy
@@ -231,3 +236,60 @@ def test_bench_reports_times_and_writes_a_trace(wick, mlp, mode):
     events = json.loads((wick.folder / "trace.json").read_text())["traceEvents"]
     assert len(events) == sum(kernel["calls"] for kernel in report["kernels"]) > 1
     assert "GFLOP/s" in succeed(wick, "bench", mlp, *options)
+
+
+def test_a_fused_product_counts_for_its_own_module(wick, mlp):
+    steps = json.loads(succeed(wick, "inspect", mlp, "--plan", "--json"))["steps"]
+    assert [step["module"] for step in steps] == ["0", AWKWARD]
+
+
+def start(wick, *words, **streams):
+    """In the background, with Ctrl-C working even if it does not for the tests."""
+    return subprocess.Popen(
+        [wick.program, *map(str, words)],
+        cwd=wick.folder,
+        env=os.environ | {"TERM": "xterm"},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **streams,
+    )
+
+
+def interrupt(process):
+    process.send_signal(signal.SIGINT)
+    try:
+        return process.wait(timeout=10)
+    finally:
+        process.kill()
+
+
+def test_long_work_shows_progress_on_a_terminal_only(wick):
+    endless = ["run", ACCUMULATOR, "--threads", 1, "--repeat", 10**15]
+    screen, terminal = os.openpty()
+    piped = start(wick, *endless, stderr=subprocess.PIPE)
+    watched = start(wick, *endless, stderr=terminal)
+    shown = b""
+    while shown.count(b"running") < 3 and select.select([screen], [], [], 30)[0]:
+        shown += os.read(screen, 4096)
+    assert [interrupt(piped), interrupt(watched)] == [-signal.SIGINT] * 2
+    while select.select([screen], [], [], 0.1)[0]:
+        shown += os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
+    assert re.search(rb"running \d+ of 1000000000000000, [\d.]+ s\r\x1b\[K", shown)
+    assert piped.communicate()[1] == b""
+
+
+def test_ctrl_c_during_a_write_leaves_the_old_file_and_no_other(wick):
+    (wick.folder / "big.py").write_text("def main():\n    return torch.ones(10000000)\n")
+    output = wick.folder / "out.npy"
+    # On a busy machine the write may end before the signal comes.
+    for _ in range(50):
+        output.write_text("old")
+        process = start(wick, "run", "big.py", "-o", output)
+        while process.poll() is None and not list(wick.folder.glob(".*.part")):
+            time.sleep(0.001)
+        status = interrupt(process)
+        assert sorted(os.listdir(wick.folder)) == ["big.py", "out.npy"]
+        if output.stat().st_size < 40000000:
+            break
+    assert (status, output.read_bytes()[:10]) == (-signal.SIGINT, b"old")
