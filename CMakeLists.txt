@@ -5,11 +5,22 @@ project(
   DESCRIPTION "PyTorch's operator core in C"
   LANGUAGES C)
 
+# Within another project, Wick gives its libraries and sets nothing outside its own folder.
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
+
+# A wheel has install rules of its own.
+include(CMakeDependentOption)
+cmake_dependent_option(WICK_INSTALL "Install the libraries, headers and program" ${top_level}
+                       "NOT SKBUILD" OFF)
 option(WICK_TESTS "Build the unit tests, which need cmocka" OFF)
 option(WICK_WERROR "Treat warnings as errors" OFF)
 set(WICK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
-if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  if(top_level)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  else()
+    add_compile_options(-O2)
+  endif()
 endif()
 
 set(CMAKE_C_STANDARD 11)
@@ -17,16 +28,19 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(top_level)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
 # Kernels ask for -O3 themselves. Elsewhere it would only add size.
 string(REPLACE "-O3" "-O2" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
 
+set(dependencies json-c libdeflate sleef)
 find_package(Threads REQUIRED)
 find_package(PkgConfig)
 if(PKG_CONFIG_FOUND)
-  pkg_check_modules(DEPENDENCIES IMPORTED_TARGET json-c libdeflate sleef)
+  pkg_check_modules(WICK_DEPENDENCIES IMPORTED_TARGET ${dependencies})
 endif()
-if(NOT DEPENDENCIES_FOUND)
+if(NOT WICK_DEPENDENCIES_FOUND)
   message(FATAL_ERROR "Wick needs pkg-config, and the headers of json-c, libdeflate and SLEEF. "
                       "On Debian or Ubuntu, `tools/system_packages.sh build` installs them.")
 endif()
@@ -40,7 +54,7 @@ target_compile_options(
   INTERFACE -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
             -Wno-missing-field-initializers -fno-math-errno -ffp-contract=off
             $<$<BOOL:${WICK_WERROR}>:-Werror>)
-target_link_libraries(wick_settings INTERFACE PkgConfig::DEPENDENCIES Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(wick_settings INTERFACE PkgConfig::WICK_DEPENDENCIES Threads::Threads m ${CMAKE_DL_LIBS})
 if(WICK_SANITIZE)
   target_compile_options(wick_settings INTERFACE -fsanitize=${WICK_SANITIZE}
                                                  -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -59,18 +73,25 @@ add_library(wick_static STATIC $<TARGET_OBJECTS:wick_objects> ${kernel_objects})
 target_link_libraries(wick_static PUBLIC wick_settings)
 add_library(wick_shared SHARED $<TARGET_OBJECTS:wick_objects> ${kernel_objects})
 target_link_libraries(wick_shared PRIVATE wick_settings)
-target_include_directories(wick_shared PUBLIC include)
 set_target_properties(wick_static wick_shared PROPERTIES OUTPUT_NAME wick)
+include(cmake/Public.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(wick ${cli_sources})
 target_link_libraries(wick PRIVATE wick_static)
 
-add_subdirectory(bench)
-add_subdirectory(python)
+if(WICK_INSTALL)
+  include(cmake/Install.cmake)
+else()
+  set_target_properties(wick wick_shared wick_static PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 
 if(WICK_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
-add_subdirectory(examples)
+if(top_level)
+  add_subdirectory(bench)
+  add_subdirectory(examples)
+  add_subdirectory(python)
+endif()

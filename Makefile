@@ -17,7 +17,8 @@ export CMAKE_OPTIONS
 ctest := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 system_packages := @tools/system_packages.sh
 
-.PHONY: all python demo check test test-wheel test-pretrained test-aarch64 sanitize lint format bench clean
+.PHONY: all python install package demo check test test-wheel test-packaging test-pretrained
+.PHONY: test-aarch64 sanitize lint format bench clean
 # The targets share build/, and each is parallel in itself.
 .NOTPARALLEL:
 
@@ -27,6 +28,16 @@ all:
 python:
 	$(system_packages) build python
 	@tools/build.sh build wick_python
+
+install:
+	@tools/build.sh build wick_installable
+	cmake --install build $(if $(PREFIX),--prefix "$(PREFIX)")
+
+package:
+	$(system_packages) build package
+	@tools/build.sh build wick_installable
+	rm -f build/wick_*.deb
+	cd build && cpack
 
 demo:
 	$(system_packages) build
@@ -39,12 +50,16 @@ check:
 	$(ctest) build $(CTEST_ARGS)
 
 test: python check
+	$(system_packages) examples
 	$(python_packages) tests/requirements.txt
 	$(PYTHON) -m pytest --numprocesses $(JOBS) $(ARGS)
 
 test-wheel:
 	$(system_packages) build python
 	@tools/test_wheel.sh
+
+test-packaging: package
+	@tools/test_packaging.sh build/wick_*.deb
 
 test-pretrained:
 	$(system_packages) build python speech
@@ -64,7 +79,7 @@ sanitize:
 lint:
 	$(system_packages) build test lint python
 	$(python_packages) tools/requirements.txt
-	@tools/build.sh build -DWICK_TESTS=ON
+	@tools/build.sh build -DWICK_TESTS=ON wick_ops_header
 	@$(PYTHON) tools/lint.py --jobs $(JOBS) $(ARGS)
 
 format:

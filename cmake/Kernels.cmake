@@ -18,6 +18,7 @@ foreach(isa IN LISTS isas)
   add_library(wick_kernels_${isa} OBJECT ${kernel_sources})
   target_link_libraries(wick_kernels_${isa} PRIVATE wick_settings)
   target_compile_definitions(wick_kernels_${isa} PRIVATE WK_ISA_SUFFIX=${isa} WK_BUILD_${upper_isa})
-  target_compile_options(wick_kernels_${isa} PRIVATE ${${isa}_flags} $<$<CONFIG:Release>:-O3>)
+  target_compile_options(wick_kernels_${isa} PRIVATE ${${isa}_flags}
+                                                     $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O3>)
   list(APPEND kernel_objects $<TARGET_OBJECTS:wick_kernels_${isa}>)
 endforeach()

@@ -1,14 +1,40 @@
-# The examples link the shared library, so they can reach nothing but the public API.
+# The examples build within Wick's tree, or alone against an installed Wick:
+#   cmake -S examples -B build-examples && cmake --build build-examples
+cmake_minimum_required(VERSION 3.18)
+if(NOT TARGET wick::wick)
+  project(wick_examples C)
+  find_package(wick REQUIRED)
+  include(CheckLanguage)
+  check_language(Fortran)
+  if(CMAKE_Fortran_COMPILER)
+    enable_language(Fortran)
+    add_executable(heat_flux fortran/wick.f90 fortran/heat_flux.f90)
+    target_link_libraries(heat_flux PRIVATE wick::wick)
+  endif()
+endif()
+
+# They link the shared library, so they can reach nothing but the public API.
 function(wick_example name source)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE wick_shared)
-  target_compile_options(${name} PRIVATE $<TARGET_PROPERTY:wick_settings,INTERFACE_COMPILE_OPTIONS>)
-  target_link_options(${name} PRIVATE $<TARGET_PROPERTY:wick_settings,INTERFACE_LINK_OPTIONS>)
+  target_link_libraries(${name} PRIVATE wick::wick ${ARGN})
+  if(TARGET wick_settings)
+    target_compile_options(${name} PRIVATE $<TARGET_PROPERTY:wick_settings,INTERFACE_COMPILE_OPTIONS>)
+    target_link_options(${name} PRIVATE $<TARGET_PROPERTY:wick_settings,INTERFACE_LINK_OPTIONS>)
+  endif()
 endfunction()
 
 wick_example(run_model run_model.c)
 wick_example(classify_digits digits/classify.c)
 wick_example(generate generate/generate.c)
+wick_example(process_audio audio/process.c)
+
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(STB QUIET IMPORTED_TARGET stb)
+endif()
+if(STB_FOUND)
+  wick_example(classify_image image/classify.c PkgConfig::STB)
+endif()
 
 if(WICK_TESTS)
   set(digits ${CMAKE_CURRENT_SOURCE_DIR}/digits)

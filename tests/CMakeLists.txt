@@ -29,3 +29,9 @@ foreach(source IN LISTS test_sources)
     add_dependencies(kernel_tests ${name})
   endif()
 endforeach()
+
+# These two use the generated <wick/ops.h>.
+target_link_libraries(test_tensor_api PRIVATE wick::static)
+add_dependencies(test_typed_operators wick_ops_header)
+target_compile_definitions(test_typed_operators
+                           PRIVATE WK_OPS_HEADER="${generated_include}/wick/ops.h")

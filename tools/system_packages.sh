@@ -10,7 +10,9 @@ has_python() {
 packages_of() {
   case $1 in
     build) echo gcc libc6-dev make cmake pkg-config libjson-c-dev libdeflate-dev libsleef-dev ;;
-    test) echo libcmocka-dev liblapack3 libopenblas0-pthread ;;
+    package) echo dpkg-dev file ;;
+    examples) echo g++ gfortran ;;
+    test) echo libcmocka-dev libstb-dev liblapack3 libopenblas0-pthread ;;
     lint) echo clang-format clang-tidy ;;
     bench) echo g++ ;; # for torch.compile
     speech) echo espeak-ng ;;
