@@ -8,10 +8,7 @@ project(
 # Within another project, Wick gives its libraries and sets nothing outside its own folder.
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
 
-# A wheel has install rules of its own.
-include(CMakeDependentOption)
-cmake_dependent_option(WICK_INSTALL "Install the libraries, headers and program" ${top_level}
-                       "NOT SKBUILD" OFF)
+option(WICK_INSTALL "Install the libraries, headers and program" ${top_level})
 option(WICK_TESTS "Build the unit tests, which need cmocka" OFF)
 option(WICK_WERROR "Treat warnings as errors" OFF)
 set(WICK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -82,7 +79,7 @@ target_link_libraries(wick PRIVATE wick_static)
 
 if(WICK_INSTALL)
   include(cmake/Install.cmake)
-else()
+elseif(NOT top_level)
   set_target_properties(wick wick_shared wick_static PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 

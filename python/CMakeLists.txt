@@ -1,6 +1,6 @@
 # The target wick_python makes an importable package in the build folder, where Python's headers are
 # found. Under pip, it is also installed, with the shared libraries that it needs.
-if(NOT SKBUILD AND (CMAKE_CROSSCOMPILING OR WICK_SANITIZE OR NOT CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR))
+if(NOT SKBUILD AND (CMAKE_CROSSCOMPILING OR WICK_SANITIZE))
   return()
 endif()
 find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)

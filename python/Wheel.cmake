@@ -3,7 +3,7 @@
 set_target_properties(wick_python wick PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 install(TARGETS wick_python wick DESTINATION wick COMPONENT wheel)
 
-foreach(library IN LISTS DEPENDENCIES_LINK_LIBRARIES)
+foreach(library IN LISTS WICK_DEPENDENCIES_LINK_LIBRARIES)
   if(NOT library MATCHES "/lib(json-c|deflate|sleef)\\.(so|a)$")
     continue()
   endif()

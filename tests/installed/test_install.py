@@ -1,0 +1,88 @@
+"""What `cmake --install` leaves can be found, compiled against, linked and run."""
+
+import re
+
+import pytest
+
+RUN_MODEL = "$ROOT/examples/run_model.c"
+DIGITS = "$ROOT/examples/digits/digits.pt2"
+
+# Uses each macro and template, which an include alone would not compile.
+CALLS = r"""
+#include <stdio.h>
+/* As <dlpack/dlpack.h> has it. */
+typedef struct DLManagedTensorVersioned { int version; } DLManagedTensorVersioned;
+int main(void) {
+  wk_scope outer = wk_scope_begin(), inner = wk_scope_begin();
+  wk_tensor *x = wk_fill_(wk_tensor_empty(WK_FLOAT32, WK_SHAPE(2, 3)), wk_box_int(2));
+  wk_box both = wk_box_list(WK_BOXES(wk_box_tensor(x), wk_box_tensor(wk_add(x, x))));
+  wk_tensor *y = wk_scope_end(inner, wk_reshape(wk_cat(both), WK_INTS(-1)));
+  DLManagedTensorVersioned *shared = wk_tensor_to_dlpack(y);
+  wk_tensor *sum = wk_retain(wk_sum_default(wk_tensor_from_dlpack(shared), WK_NONE));
+  wk_scope_end(outer, NULL);
+  printf("%g", wk_error_take(NULL) ? 0 : *(float *)wk_tensor_array(sum).data);
+  wk_release(sum);
+  return 0;
+}
+"""
+
+
+def check_program(shell, program, shared):
+    assert re.search(r"^1: (0\.9|1\.0)", shell(f"{program} {DIGITS}"), re.MULTILINE)
+    assert ("[libwick.so.0]" in shell(f"readelf -d {program}")) == shared
+
+
+@pytest.mark.parametrize("package", ["wick", "wick-static"])
+def test_a_pkg_config_line_links(shell, package):
+    shell(f"cc {RUN_MODEL} $(pkg-config --cflags --libs {package})")
+    check_program(shell, "./a.out", shared=package == "wick")
+
+
+def test_a_cmake_project_links_either_library(shell):
+    (shell.folder / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.18)
+        project(user C)
+        find_package(wick 0.1 REQUIRED COMPONENTS static)
+        foreach(kind wick static)
+          add_executable(with_${kind} run_model.c)
+          target_link_libraries(with_${kind} PRIVATE wick::${kind})
+        endforeach()
+    """)
+    shell(f"cp {RUN_MODEL} . && cmake -S . -B build && cmake --build build")
+    check_program(shell, "build/with_wick", shared=True)
+    check_program(shell, "build/with_static", shared=False)
+
+
+@pytest.mark.parametrize("compiler", ["cc -std=c99 -x c", "c++ -std=c++11 -x c++"])
+def test_the_headers_are_clean_alone_and_together(shell, compiler):
+    strict = f"{compiler} -pedantic -Wall -Wextra -Wshadow -Wconversion -Werror"
+    includes = ""
+    for header in sorted((shell.prefix / "include" / "wick").iterdir()):
+        include = f"#include <wick/{header.name}>"
+        shell(f"echo '{include}' | {strict} -fsyntax-only $(pkg-config --cflags wick) -")
+        includes += f"{include}\n"
+    (shell.folder / "calls").write_text(includes + CALLS)
+    assert shell(f"{strict} calls $(pkg-config --cflags --libs wick) && ./a.out") == "36"
+
+
+def symbols(shell, options, library):
+    lines = shell(f"nm --defined-only --portability {options} {shell.libraries / library}")
+    return {line.split()[0] for line in lines.splitlines() if line and not line.endswith(":")}
+
+
+def test_the_libraries_define_what_the_headers_declare_and_no_foreign_name(shell):
+    headers = "".join(file.read_text() for file in (shell.prefix / "include" / "wick").iterdir())
+    declared = set(re.findall(r"^WK_API [^(]*?(\w+)\(", headers, re.MULTILINE))
+    exported = symbols(shell, "--dynamic", "libwick.so")
+    assert {"wk_runner_run", "wk_scope_begin"} <= exported <= declared
+    everything = symbols(shell, "--extern-only", "libwick.a")
+    assert exported == declared & everything
+    assert {name for name in everything if not name.startswith("wk_")} == set()
+
+
+def test_the_manual_page_has_every_option(shell):
+    page = (shell.prefix / "share/man/man1/wick.1").read_text().replace("\\-", "-")
+    assert page.startswith(".TH WICK 1") and "`" not in page and "\n|" not in page
+    for command in ("run", "inspect", "bench"):
+        options = re.findall(r"^  (--?[a-z]+)", shell(f"wick {command} --help"), re.MULTILINE)
+        assert options and [option for option in options if option not in page] == []
