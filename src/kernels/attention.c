@@ -13,6 +13,7 @@
 enum {
   TILE_VECTORS = 3,
   KEY_BLOCK = 128,
+  SURVEY_KEYS = 32,
   MAX_ROWS = 8, /* of a product's register tile */
   MAX_SINGLE_QUERIES = WK_LANES / 2,
 };
@@ -35,20 +36,41 @@ typedef struct key_span {
   bool biased;
 } key_span;
 
-static void survey_mask_row(const wk_attention_head *h, int64_t offset, int64_t count, float hiding,
-                            uint8_t *restrict seen, uint8_t *restrict biased) {
-  if (h->mask_is_bool) {
-    const uint8_t *mask = (const uint8_t *)h->mask + offset;
-    for (int64_t k = 0; k < count; k++) {
-      seen[k] |= mask[k] != 0;
-      biased[k] |= mask[k] == 0;
+/* Marks the keys that some query sees, and those whose score the mask changes for some query. */
+static WK_INLINE void survey_keys(const wk_attention_head *h, int64_t offset, int64_t queries,
+                                  float hiding, uint8_t *seen, uint8_t *biased, int keys) {
+  uint8_t any_seen[SURVEY_KEYS] = {0}, any_biased[SURVEY_KEYS] = {0};
+  for (int64_t q = 0; q < queries; q++, offset += h->mask_stride) {
+    if (h->mask_is_bool) {
+      const uint8_t *mask = (const uint8_t *)h->mask + offset;
+      WK_NO_UNROLL
+      for (int k = 0; k < keys; k++) {
+        any_seen[k] |= mask[k] != 0;
+        any_biased[k] |= mask[k] == 0;
+      }
+    } else {
+      const float *mask = (const float *)h->mask + offset;
+      WK_NO_UNROLL
+      for (int k = 0; k < keys; k++) {
+        any_seen[k] |= !(mask[k] <= hiding);
+        any_biased[k] |= mask[k] != 0;
+      }
     }
-  } else {
-    const float *mask = (const float *)h->mask + offset;
-    for (int64_t k = 0; k < count; k++) {
-      seen[k] |= !(mask[k] <= hiding);
-      biased[k] |= mask[k] != 0;
-    }
+  }
+  memcpy(seen, any_seen, (size_t)keys);
+  memcpy(biased, any_biased, (size_t)keys);
+}
+
+static void survey_mask(const wk_attention_head *h, int64_t offset, int64_t queries, int64_t keys,
+                        float hiding, uint8_t *seen, uint8_t *biased) {
+  if (keys < SURVEY_KEYS) {
+    survey_keys(h, offset, queries, hiding, seen, biased, (int)keys);
+    return;
+  }
+  /* The last stretch overlaps the one before, so that all have the one length. */
+  for (int64_t next = 0; next < keys; next += SURVEY_KEYS) {
+    int64_t k = wk_min(next, keys - SURVEY_KEYS);
+    survey_keys(h, offset + k, queries, hiding, seen + k, biased + k, SURVEY_KEYS);
   }
 }
 
@@ -57,9 +79,9 @@ static key_span visible_keys(const wk_attention_head *h, int64_t query, int64_t 
                              int64_t key, int64_t count, float hiding) {
   count = wk_min(count, (h->causal ? wk_min(query + queries, h->keys) : h->keys) - key);
   if (count <= 0 || !h->mask) return (key_span){key, wk_max(count, 0), false};
-  uint8_t seen[KEY_BLOCK] = {0}, biased[KEY_BLOCK] = {0};
-  for (int64_t q = 0; q < (h->mask_stride ? queries : 1); q++)
-    survey_mask_row(h, (query + q) * h->mask_stride + key, count, hiding, seen, biased);
+  uint8_t seen[KEY_BLOCK], biased[KEY_BLOCK];
+  survey_mask(h, query * h->mask_stride + key, h->mask_stride ? queries : 1, count, hiding, seen,
+              biased);
   const uint8_t *first_seen = memchr(seen, true, (size_t)count);
   if (!first_seen) return (key_span){0};
   int64_t first = first_seen - seen;
@@ -193,7 +215,7 @@ static WK_INLINE void multiply_rows(const product *p, int64_t first, int rows, i
     for (int i = 0; i < rows; i++) {
       wk_vf32 element = wk_vsplat(a[at + i * p->row_stride]);
       WK_UNROLL
-      for (int v = 0; v < vectors; v++) sums[i][v] = wk_vfma(element, b[v], sums[i][v]);
+      for (int v = 0; v < vectors; v++) sums[i][v] = wk_vaccumulate(sums[i][v], element, b[v]);
     }
   }
   WK_UNROLL
@@ -255,27 +277,24 @@ static void hide_future(const tile *t, key_span span, wk_vf32 *scores) {
 
 static WK_INLINE void weigh_scores(tile *t, wk_vf32 *scores, int64_t keys, wk_vf32 *rescale,
                                    int vectors) {
-  wk_vf32 shifts[TILE_VECTORS], sums[TILE_VECTORS];
+  wk_vf32 peaks[TILE_VECTORS];
   WK_UNROLL
-  for (int v = 0; v < vectors; v++) shifts[v] = wk_vsplat(-INFINITY);
+  for (int v = 0; v < vectors; v++) peaks[v] = wk_vsplat(-INFINITY);
+#pragma GCC unroll 2
   for (int64_t k = 0; k < keys; k++) {
     WK_UNROLL
-    for (int v = 0; v < vectors; v++) shifts[v] = wk_vmax(scores[k * vectors + v], shifts[v]);
+    for (int v = 0; v < vectors; v++) peaks[v] = wk_vmax(scores[k * vectors + v], peaks[v]);
   }
-  WK_UNROLL
+  /* A vector at a time, which leaves registers for the constants of the exponential. */
   for (int v = 0; v < vectors; v++) {
-    shifts[v] = softmax_raise(&t->softmax[v], shifts[v], &rescale[v]);
-    sums[v] = wk_vzero();
-  }
-  for (wk_vf32 *row = scores; row < scores + keys * vectors; row += vectors) {
-    WK_UNROLL
-    for (int v = 0; v < vectors; v++) {
-      row[v] = weight_of(row[v] - shifts[v]);
-      sums[v] += row[v];
+    wk_vf32 shift = softmax_raise(&t->softmax[v], peaks[v], &rescale[v]), sum = wk_vzero();
+#pragma GCC unroll 2
+    for (int64_t k = 0; k < keys; k++) {
+      wk_vf32 *score = &scores[k * vectors + v];
+      sum += *score = weight_of(*score - shift);
     }
+    t->softmax[v].sum += sum;
   }
-  WK_UNROLL
-  for (int v = 0; v < vectors; v++) t->softmax[v].sum += sums[v];
 }
 
 static WK_INLINE void attend_span_as(const wk_attention_head *h, tile *t, key_span span,

@@ -7,7 +7,7 @@
 #include "kernels/gemm_pack.h"
 #include "kernels/simd/activate.h"
 
-enum { TILE_VECTORS = WK_PANEL_VECTORS, PLAIN_WIDTH = 4 };
+enum { TILE_VECTORS = WK_PANEL_VECTORS, PLAIN_WIDTH = 4, ROUND_DEPTH = 4 };
 
 /* Whether a panel holds the tile's own type, or a narrow one that is widened as it is loaded. */
 typedef enum panel_kind { PANEL_PLAIN, PANEL_F16, PANEL_BF16 } panel_kind;
@@ -19,6 +19,26 @@ static WK_INLINE wk_vf32 load_panel_f32(panel_kind kind, const void *panel, int6
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names to declare. */
+static WK_INLINE int panel_row_bytes(panel_kind kind) {
+  return TILE_VECTORS * (int)sizeof(wk_vf32) / (kind == PANEL_PLAIN ? 1 : 2);
+}
+
+static WK_INLINE void prefetch_lines(uintptr_t start, int from, int to) {
+  WK_UNROLL
+  for (int line = from; line < to; line += WK_CACHE_LINE)
+    __builtin_prefetch((const void *)(start + (uintptr_t)line), 0, 2);
+}
+
+/* Asks for at least `bytes`, which is at most a round's worth. Where many tiles share the fetching
+ * of a panel, it is one row or less. */
+static WK_INLINE void prefetch_round(uintptr_t start, int64_t bytes, int row_bytes) {
+  int few = row_bytes > WK_CACHE_LINE ? row_bytes : WK_CACHE_LINE;
+  prefetch_lines(start, 0, few);
+  if (bytes <= few) return;
+  prefetch_lines(start, few, 2 * few);
+  if (bytes > 2 * few) prefetch_lines(start, 2 * few, ROUND_DEPTH * row_bytes);
+}
+
 #define EACH_SUM(r, v)                                                                             \
   WK_UNROLL                                                                                        \
   for (int r = 0; r < rows; r++) WK_UNROLL                                                         \

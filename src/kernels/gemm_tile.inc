@@ -40,15 +40,21 @@ static WK_INLINE void NAME(finish)(const wk_gemm_tile *tile, int rows, int vecto
     OP(wk_vstore)((T *)tile->output + r * tile->output_stride + v * LANES, sums[r][v]);
 }
 
-/* Adds the products of column k of the left rows with row k of the panel. */
+/* Adds the products of column k of the left rows with one row of a panel. */
+static WK_INLINE void NAME(accumulate_row)(panel_kind kind, int rows, int vectors,
+                                           V sums[][TILE_VECTORS], const T *const left[], int64_t k,
+                                           const void *panel_row) {
+  V right[TILE_VECTORS];
+  WK_UNROLL
+  for (int v = 0; v < vectors; v++) right[v] = LOAD_PANEL(kind, panel_row, v * LANES);
+  EACH_SUM (r, v) sums[r][v] = OP(wk_vaccumulate)(sums[r][v], OP(wk_vsplat)(left[r][k]), right[v]);
+}
+
 static WK_INLINE void NAME(accumulate)(panel_kind kind, int rows, int vectors,
                                        V sums[][TILE_VECTORS], const T *const left[],
                                        const void *panel, int64_t k) {
-  V right[TILE_VECTORS];
-  WK_UNROLL
-  for (int v = 0; v < vectors; v++)
-    right[v] = LOAD_PANEL(kind, panel, (k * TILE_VECTORS + v) * LANES);
-  EACH_SUM (r, v) sums[r][v] = OP(wk_vfma)(OP(wk_vsplat)(left[r][k]), right[v], sums[r][v]);
+  NAME(accumulate_row)
+  (kind, rows, vectors, sums, left, k, (const char *)panel + k * panel_row_bytes(kind));
 }
 
 /* One or two rows are bound by memory, and have too few sums to hide the latency of FMA. So the
@@ -72,11 +78,11 @@ static WK_INLINE int64_t NAME(sum_in_parts)(const wk_gemm_tile *tile, panel_kind
   return parts * length;
 }
 
-/* The main loop of taller tiles, which leaves out the last row of an odd depth. */
-static WK_INLINE int64_t NAME(sum_in_pairs)(const wk_gemm_tile *tile, panel_kind kind, int rows,
-                                            int vectors, V sums[][TILE_VECTORS],
-                                            const T *const left[]) {
-  const int row_bytes = TILE_VECTORS * sizeof(V) / (kind == PANEL_PLAIN ? 1 : 2);
+/* The main loop of taller tiles, which takes whole rounds of the depth. Returns how far it got. */
+static WK_INLINE int64_t NAME(sum_in_rounds)(const wk_gemm_tile *tile, panel_kind kind, int rows,
+                                             int vectors, V sums[][TILE_VECTORS],
+                                             const T *const left[]) {
+  const int row_bytes = panel_row_bytes(kind);
   WK_UNROLL
   for (int r = 0; r < rows; r++) {
     const T *output = (const T *)tile->output + r * tile->output_stride;
@@ -84,18 +90,17 @@ static WK_INLINE int64_t NAME(sum_in_pairs)(const wk_gemm_tile *tile, panel_kind
     if (tile->addend)
       __builtin_prefetch((const T *)tile->addend + r * tile->addend_stride + tile->columns - 1);
   }
+  const char *panel = tile->panel;
   uintptr_t prefetch = tile->prefetch;
-  int64_t k = 0;
-  for (; k + 2 <= tile->depth; k += 2) {
+  int64_t end = tile->depth & -ROUND_DEPTH, share = ROUND_DEPTH * tile->prefetch_step;
+  for (int64_t k = 0; k != end; k += ROUND_DEPTH, panel += ROUND_DEPTH * row_bytes) {
+    prefetch_round(prefetch, share, row_bytes);
+    prefetch += (uintptr_t)share;
     WK_UNROLL
-    for (int i = 0; i < 2; i++, prefetch += tile->prefetch_step) {
-      WK_UNROLL
-      for (int line = 0; line < row_bytes; line += WK_CACHE_LINE)
-        __builtin_prefetch((const void *)(prefetch + line), 0, 2);
-      NAME(accumulate)(kind, rows, vectors, sums, left, tile->panel, k + i);
-    }
+    for (int i = 0; i < ROUND_DEPTH; i++)
+      NAME(accumulate_row)(kind, rows, vectors, sums, left, k + i, panel + i * row_bytes);
   }
-  return k;
+  return end;
 }
 
 static WK_INLINE void NAME(multiply)(const wk_gemm_tile *tile, panel_kind kind, int rows,
@@ -108,7 +113,7 @@ static WK_INLINE void NAME(multiply)(const wk_gemm_tile *tile, panel_kind kind, 
   for (int i = 0; i < WK_GEMM_TILE_ROWS * TILE_VECTORS; i++)
     sums[i / TILE_VECTORS][i % TILE_VECTORS] = (V){0};
   int64_t k = rows <= 2 ? NAME(sum_in_parts)(tile, kind, rows, vectors, sums, left)
-                        : NAME(sum_in_pairs)(tile, kind, rows, vectors, sums, left);
+                        : NAME(sum_in_rounds)(tile, kind, rows, vectors, sums, left);
   WK_NO_UNROLL
   for (; k < tile->depth; k++) NAME(accumulate)(kind, rows, vectors, sums, left, tile->panel, k);
   NAME(finish)(tile, rows, vectors, sums);

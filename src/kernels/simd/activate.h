@@ -28,11 +28,14 @@ static WK_INLINE void wk_activate_rows_as(wk_activation_kind kind, const wk_acti
                                           float *data, int64_t stride, int64_t rows,
                                           int64_t columns) {
   wk_vf32 low = wk_vsplat(activation->low), high = wk_vsplat(activation->high);
-  for (int64_t row = 0; row < rows; row++, data += stride)
-    for (int64_t i = 0; i < columns; i += WK_LANES) {
-      wk_vf32 x = wk_vload_upto(data + i, columns - i);
-      wk_vstore_upto(data + i, wk_vactivate_as(kind, x, low, high), columns - i);
-    }
+  int64_t whole = columns / WK_LANES * WK_LANES, rest = columns - whole;
+  for (float *row = data; rows > 0; rows--, row += stride) {
+    for (int64_t i = 0; i < whole; i += WK_LANES)
+      wk_vstore(row + i, wk_vactivate_as(kind, wk_vload(row + i), low, high));
+    if (rest)
+      wk_vstore_n(row + whole, wk_vactivate_as(kind, wk_vload_n(row + whole, rest), low, high),
+                  rest);
+  }
 }
 
 /* In place. Not inlined: a tile clamps in registers, and calls this for the costly kinds. */

@@ -72,6 +72,25 @@ static WK_INLINE wk_vf32 wk_vin_register(wk_vf32 v) {
   return v;
 }
 
+/* sum + a * b, for a loop whose sums fill the registers. With only sixteen, GCC lets the sums
+ * wander from one to another and spills them, so the instruction and its place are spelled out. */
+static WK_INLINE wk_vf32 wk_vaccumulate(wk_vf32 sum, wk_vf32 a, wk_vf32 b) {
+#if defined(WK_BUILD_AVX2)
+  __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+  return sum;
+#else
+  return wk_vfma(a, b, sum);
+#endif
+}
+static WK_INLINE wk_vf64 wk_vaccumulate_f64(wk_vf64 sum, wk_vf64 a, wk_vf64 b) {
+#if defined(WK_BUILD_AVX2)
+  __asm__ volatile("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+  return sum;
+#else
+  return wk_vfma_f64(a, b, sum);
+#endif
+}
+
 /* wk_vload_n with `rest` in the other lanes. */
 static WK_INLINE wk_vf32 wk_vload_or(const float *p, int64_t n, wk_vf32 rest) {
   return wk_vselect(wk_vfirst(n), wk_vload_n(p, n), rest);
