@@ -4,13 +4,11 @@
  * `create_graph` it can be differentiated again. */
 #pragma once
 
+#include <wick/autograd.h>
+
 #include "dispatch/dispatch.h"
 
 wk_layer_fn wk_autograd_layer;
-
-/* A tensor on the same storage that has no past, and with respect to which gradients can be taken.
- */
-wk_tensor *wk_autograd_leaf(wk_tensor *tensor);
 
 typedef struct wk_backward_request {
   /* A NULL cotangent stands for ones. An output that is not tracked contributes nothing. */

@@ -192,7 +192,9 @@ wk_box wk_autograd_layer(const wk_op *op, const wk_box *args, int count) {
 }
 
 wk_tensor *wk_autograd_leaf(wk_tensor *tensor) {
-  if (!tensor || !wk_dtype_check(tensor->geo.dtype, WK_SET_FLOATING | WK_SET_COMPLEX)) return NULL;
+  if (!tensor) return wk_fail_null(WK_ERR_ARGUMENT, "a leaf cannot be made of NULL");
+  if (wk_failed() || !wk_dtype_check(tensor->geo.dtype, WK_SET_FLOATING | WK_SET_COMPLEX))
+    return NULL;
   wk_tensor *leaf = wk_tensor_over(tensor->storage, &tensor->geo);
   /* Each element needs a place of its own for its gradient. */
   if (leaf && wk_geometry_may_overlap_itself(&leaf->geo))

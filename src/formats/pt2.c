@@ -128,8 +128,14 @@ static bool add_input(loader *l, wk_json_member spec, const wk_json *argument) {
     const char *name =
         keep(l->program, wk_json_get_string(spec.value, weights[kind].name_key), NULL);
     wk_box weight = wk_failed() ? WK_INVALID : wk_pt2_read_weight(&l->weights, name);
-    return add_weight(l, (wk_pt2_input_kind)kind, name, value_name, weight) ||
-           wk_error_prefix("%s %s", spec.key, name);
+    int first = l->inputs.count;
+    if (!add_weight(l, (wk_pt2_input_kind)kind, name, value_name, weight))
+      return wk_error_prefix("%s %s", spec.key, name);
+    const wk_json *persistent = wk_json_find(spec.value, "persistent");
+    for (int i = first; i < l->inputs.count; i++)
+      l->inputs.at[i].in_state_dict =
+          persistent ? wk_json_bool(persistent) : kind == WK_PT2_PARAMETER;
+    return true;
   }
   return wk_fail(WK_ERR_UNSUPPORTED, "an input of the kind %s is not understood", spec.key);
 }

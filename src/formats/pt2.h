@@ -39,6 +39,7 @@ typedef struct wk_pt2_value {
   /* A weight's value: a tensor over WK_STORAGE_WEIGHT storage, which tied weights share.
    * Each inner tensor of a subclass is a weight of its own, named NAME.ATTRIBUTE. */
   wk_box value;
+  bool in_state_dict; /* a parameter or a persistent buffer */
 } wk_pt2_value;
 
 /* A call of an operator that Wick cannot run. */

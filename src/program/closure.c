@@ -30,7 +30,7 @@ static wk_box call_closure(wk_callable *self, const wk_box *args, int count) {
                 : WK_INVALID;
 }
 
-static bool make_function(wk_program *program) {
+bool wk_program_make_function(wk_program *program) {
   int count = program->targets.count;
   wk_closure *function =
       wk_object_new(sizeof *function + (size_t)count * sizeof(int), finalize_closure);
@@ -53,10 +53,10 @@ bool wk_program_describe(wk_program *program, const char *name, const wk_geometr
   return extents;
 }
 
-static bool add_state(wk_program *program, int index) {
+bool wk_program_add_state(wk_program *program, int index, const char *name) {
   wk_port port;
-  return wk_program_describe(program, program->archive->inputs[index].name,
-                             &program->bound->at[index].tensor->geo, &port) &&
+  return name &&
+         wk_program_describe(program, name, &program->bound->at[index].tensor->geo, &port) &&
          WK_PUSH(&program->ports[WK_STATE], port) && WK_PUSH(&program->targets, index);
 }
 
@@ -84,7 +84,9 @@ static bool find_state(wk_program *program, const bool *written) {
                      "be state",
                      name ? name : "a weight");
     }
-    if (lies_in_written_storage(bound, written, i) && !add_state(program, i)) return false;
+    if (lies_in_written_storage(bound, written, i) &&
+        !wk_program_add_state(program, i, program->archive->inputs[i].name))
+      return false;
   }
   return true;
 }
@@ -95,7 +97,7 @@ bool wk_program_close_over_weights(wk_program *program) {
   bool done =
       written &&
       (program->missing.count > 0 || wk_graph_find_written_inputs(program->graph, written)) &&
-      find_state(program, written) && make_function(program);
+      find_state(program, written) && wk_program_make_function(program);
   wk_free(written);
   return done;
 }

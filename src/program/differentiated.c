@@ -9,6 +9,7 @@ typedef struct differentiated {
   wk_closure *forward;
   bool *written; /* for each input of the graph */
   int input_count, cotangent_count, wrt_count;
+  bool of_loss;
   int wrt[];
 } differentiated;
 
@@ -74,7 +75,7 @@ static bool backward(evaluation *e, const wk_list *outputs, const wk_box *cotang
   wk_tensor **leaves = tensor_array(e, d->wrt_count), **found = tensor_array(e, d->wrt_count);
   if (wk_failed()) return false;
   wk_backward_request request = {from, seeds};
-  for (int i = 0; i < outputs->count; i++) {
+  for (int i = 0; i < (d->of_loss ? 1 : outputs->count); i++) {
     wk_tensor *seed = i < d->cotangent_count ? wk_unbox_tensor(cotangents[i]) : NULL;
     if (outputs->at[i].kind != WK_BOX_TENSOR || (d->cotangent_count > 0 && !seed)) continue;
     from[request.output_count] = outputs->at[i].tensor;
@@ -91,7 +92,7 @@ static bool backward(evaluation *e, const wk_list *outputs, const wk_box *cotang
 
 static wk_box gradient_result(const evaluation *e, int k) {
   if (e->gradients[k]) return wk_box_tensor(e->gradients[k]);
-  if (!e->leaves[k]) return WK_NONE;
+  if (!e->leaves[k] || e->function->of_loss) return WK_NONE;
   return WK_CALL("aten::zeros_like", detached(NULL, wk_box_tensor(e->leaves[k])));
 }
 
@@ -128,17 +129,18 @@ static void finalize_differentiated(void *self) {
   wk_free(d->written);
 }
 
-wk_callable *wk_closure_differentiate(wk_closure *forward, int input_count, int cotangent_count,
-                                      const int *wrt, int wrt_count) {
+wk_callable *wk_closure_differentiate(wk_closure *forward, const wk_differentiation *wanted) {
+  int wrt_count = wanted->wrt_count;
   differentiated *d =
       wk_object_new(sizeof *d + (size_t)wrt_count * sizeof(int), finalize_differentiated);
   if (!d) return NULL;
   d->callable.call = call_differentiated;
   d->forward = wk_retain(forward);
-  d->input_count = input_count;
-  d->cotangent_count = cotangent_count;
+  d->input_count = wanted->input_count;
+  d->cotangent_count = wanted->cotangent_count;
+  d->of_loss = wanted->of_loss;
   d->wrt_count = wrt_count;
-  for (int k = 0; k < wrt_count; k++) d->wrt[k] = wrt[k];
+  for (int k = 0; k < wrt_count; k++) d->wrt[k] = wanted->wrt[k];
   d->written = wk_alloc((size_t)forward->bound->count, sizeof *d->written);
   return d->written && wk_graph_find_written_inputs(forward->graph, d->written) ? &d->callable
                                                                                 : NULL;

@@ -3,8 +3,15 @@
 
 #include "program/closure.h"
 
-/* Takes the user's inputs, `cotangent_count` gradients of outputs, and the state. Gives the
- * gradients of the graph's inputs that `wrt` lists, and then the outputs. With no cotangents they
- * are ones. */
-wk_callable *wk_closure_differentiate(wk_closure *forward, int input_count, int cotangent_count,
-                                      const int *wrt, int wrt_count);
+typedef struct wk_differentiation {
+  int input_count, cotangent_count; /* with no cotangents, they are ones */
+  const int *wrt;                   /* inputs of the graph */
+  int wrt_count;
+  /* Only the first output counts, and a gradient that it does not reach is None rather than zeros.
+   */
+  bool of_loss;
+} wk_differentiation;
+
+/* Takes the user's inputs, the gradients of the outputs, and the state. Gives a list: each
+ * gradient, and then a list of the outputs. */
+wk_callable *wk_closure_differentiate(wk_closure *forward, const wk_differentiation *wanted);

@@ -10,17 +10,9 @@ typedef struct builder {
   WK_VECTOR(int) wrt; /* inputs of the graph */
 } builder;
 
-static const char *keep_name(builder *b, wk_text *name) {
-  const char *kept =
-      name->failed ? NULL : wk_arena_strndup(&b->program->arena, name->data, name->length);
-  wk_text_free(name);
-  return kept;
-}
-
 static bool add_gradient(builder *b, int graph_input, wk_port port) {
-  wk_text name = {0};
-  wk_text_printf(&name, "grad_%s", port.name);
-  port = (wk_port){keep_name(b, &name), "", WK_KIND_TENSOR, port.dtype, port.rank, port.sizes};
+  const char *name = wk_program_join_names(b->program, "grad_", port.name);
+  port = (wk_port){name, "", WK_KIND_TENSOR, port.dtype, port.rank, port.sizes};
   return port.name && WK_PUSH(&b->wrt, graph_input) &&
          WK_PUSH(&b->program->ports[WK_OUTPUTS], port);
 }
@@ -83,11 +75,8 @@ static bool choose_gradients(builder *b, const wk_gradient_options *options) {
 static bool add_cotangent(builder *b, int output) {
   wk_program *program = b->program;
   const wk_port *of = &b->origin->ports[WK_OUTPUTS].at[output];
-  wk_text name = {0};
-  wk_text_printf(&name, "cotangent_%d", output);
-  wk_port port = {keep_name(b, &name), NULL,       WK_KIND_TENSOR,
-                  of->dtype,           WK_NO_RANK, .optional = true};
-  port.path = port.name;
+  const char *name = wk_program_join_names(program, "cotangent_", of->name + strlen("output_"));
+  wk_port port = {name, name, WK_KIND_TENSOR, of->dtype, WK_NO_RANK, .optional = true};
   int at = program->ports[WK_INPUTS].count;
   if (!port.name || !WK_PUSH(&program->ports[WK_INPUTS], port) || !WK_PUSH(&program->targets, -1))
     return false;
@@ -101,8 +90,6 @@ static bool add_cotangent(builder *b, int output) {
 static bool build(builder *b, const wk_gradient_options *options) {
   const wk_program *origin = b->origin;
   int outputs = origin->ports[WK_OUTPUTS].count;
-  if (origin->origin)
-    return wk_fail(WK_ERR_UNSUPPORTED, "only a program as it was loaded can be differentiated");
   if (options->cotangents && outputs == 0)
     return wk_fail(WK_ERR_ARGUMENT, "cotangents need a program whose outputs can be counted");
   if (!choose_gradients(b, options)) return false;
@@ -110,9 +97,10 @@ static bool build(builder *b, const wk_gradient_options *options) {
     if (!WK_PUSH(&b->program->ports[WK_OUTPUTS], origin->ports[WK_OUTPUTS].at[i]) ||
         (options->cotangents && !add_cotangent(b, i)))
       return false;
-  b->program->function = wk_retain(
-      wk_closure_differentiate((wk_closure *)origin->function, origin->ports[WK_INPUTS].count,
-                               options->cotangents ? outputs : 0, b->wrt.at, b->wrt.count));
+  wk_differentiation wanted = {origin->ports[WK_INPUTS].count, options->cotangents ? outputs : 0,
+                               b->wrt.at, b->wrt.count};
+  b->program->function =
+      wk_retain(wk_closure_differentiate((wk_closure *)origin->function, &wanted));
   return (b->program->planner = wk_retain(wk_planner_new(b->program->function, 0))) != NULL;
 }
 
@@ -122,8 +110,7 @@ wk_status wk_program_gradient(wk_program *program, const wk_gradient_options *op
   if (!wk_api_require(gradient, "gradient")) return wk_api_end(scope);
   *gradient = NULL;
   wk_gradient_options chosen;
-  if (wk_api_require(program, "program") && wk_api_read_options(&chosen, sizeof chosen, options) &&
-      wk_program_check_operators(program)) {
+  if (wk_api_require(program, "program") && wk_api_read_options(&chosen, sizeof chosen, options)) {
     builder b = {program, wk_program_derive(program)};
     if (b.program && build(&b, &chosen)) *gradient = wk_retain(b.program);
     wk_free(b.wrt.at);

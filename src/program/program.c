@@ -1,6 +1,7 @@
 /* Loading and describing programs. */
 #include "program/program.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "formats/sniff.h"
@@ -29,7 +30,10 @@ static void finalize_program(void *self) {
 wk_program *wk_program_new(void) { return wk_object_new(sizeof(wk_program), finalize_program); }
 
 wk_program *wk_program_derive(wk_program *origin) {
-  wk_program *program = wk_program_new();
+  if (origin->origin)
+    return wk_fail_null(WK_ERR_UNSUPPORTED,
+                        "only a program as it was loaded can be differentiated");
+  wk_program *program = wk_program_check_operators(origin) ? wk_program_new() : NULL;
   if (!program) return NULL;
   program->origin = wk_retain(origin);
   program->entry = origin->entry;
@@ -56,6 +60,13 @@ wk_program *wk_program_derive(wk_program *origin) {
 bool wk_program_check_operators(const wk_program *program) {
   wk_pt2 listed = {.missing = program->missing.at, .missing_count = program->missing.count};
   return wk_pt2_check_operators(&listed);
+}
+
+const char *wk_program_join_names(wk_program *program, const char *prefix, const char *name) {
+  size_t size = strlen(prefix) + strlen(name) + 1;
+  char *joined = wk_arena_alloc(&program->arena, size, 1);
+  if (joined) snprintf(joined, size, "%s%s", prefix, name);
+  return joined;
 }
 
 static wk_blob *open_file(const char *path, const wk_load_options *options) {

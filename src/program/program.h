@@ -47,6 +47,14 @@ bool wk_program_replace_weights(wk_program *program, const wk_dict *weights);
 /* Finds what the graph writes, which gives the state, and makes `function`. */
 bool wk_program_close_over_weights(wk_program *program);
 
+/* Makes a bound tensor a piece of state; and makes `function`, for the state that there is by then.
+ */
+bool wk_program_add_state(wk_program *program, int index, const char *name);
+bool wk_program_make_function(wk_program *program);
+
+/* Text that lasts as long as the program: `prefix`, and then `name`. */
+const char *wk_program_join_names(wk_program *program, const char *prefix, const char *name);
+
 /* The port of a piece of state with that geometry, which must outlive it. */
 bool wk_program_describe(wk_program *program, const char *name, const wk_geometry *geo,
                          wk_port *port);

@@ -1,6 +1,10 @@
 /* A runner's state: its own copy of each storage that the program writes, under the same views. */
 #include <string.h>
 
+#include <wick/grad.h>
+
+#include "base/system.h"
+#include "formats/tensor_file.h"
 #include "program/array.h"
 #include "program/runner.h"
 
@@ -20,6 +24,8 @@ bool wk_runner_copy_state(wk_runner *runner) {
                                     : wk_storage_clone(initial->storage);
     wk_tensor *tensor = storage ? wk_tensor_over(storage, &initial->geo) : NULL;
     if (!tensor) return false;
+    if (initial->storage->file_backed)
+      wk_pages_evict(initial->storage->data, initial->storage->bytes);
     runner->arguments[runner->input_count + i] = wk_box_retain(wk_box_tensor(tensor));
   }
   return true;
@@ -59,4 +65,24 @@ wk_status wk_runner_set_state(wk_runner *runner, int index, const wk_array *valu
       !wk_array_copy(&state, value))
     wk_error_prefix("state '%s'", runner->program->ports[WK_STATE].at[index].name);
   return wk_error_take(NULL);
+}
+
+static wk_box current_weight(const wk_runner *runner, int index) {
+  for (int i = runner->input_count; i < runner->program->targets.count; i++)
+    if (runner->program->targets.at[i] == index) return runner->arguments[i];
+  return runner->program->bound->at[index];
+}
+
+wk_status wk_runner_save_weights(const wk_runner *runner, const char *path) {
+  wk_scope scope = wk_api_begin();
+  if (!wk_api_require(runner, "runner") || !wk_api_require(path, "path")) return wk_api_end(scope);
+  const wk_pt2 *archive = runner->program->archive;
+  wk_box weights = wk_box_dict();
+  for (int i = 0; archive && i < archive->weight_count; i++) {
+    wk_box value = current_weight(runner, i);
+    if (archive->inputs[i].in_state_dict && value.kind == WK_BOX_TENSOR)
+      wk_dict_set(weights.dict, wk_box_text(archive->inputs[i].name), value);
+  }
+  if (!wk_failed()) wk_tensor_file_write(path, weights.dict);
+  return wk_api_end(scope);
 }

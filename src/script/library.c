@@ -102,3 +102,7 @@ bool wk_library_visit_derivatives(const wk_op *op, wk_derivative_visitor *visit,
   }
   return !wk_failed();
 }
+
+wk_graph *wk_library_function(const char *module, const char *name) {
+  return wk_script_compile(find_module(module, strlen(module)), name, NULL);
+}

@@ -24,3 +24,6 @@ wk_callable *wk_library_compile_decomposition(const wk_op *op);
 typedef bool wk_derivative_visitor(void *context, const char *parameters, wk_callable *function,
                                    wk_schema *signature);
 bool wk_library_visit_derivatives(const wk_op *op, wk_derivative_visitor *visit, void *context);
+
+/* A function of ops/MODULE.py that is no operator. */
+wk_graph *wk_library_function(const char *module, const char *name);
