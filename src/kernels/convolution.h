@@ -1,6 +1,6 @@
 /* One float32 convolution of channels-last images, as plain data.
  *
- * The weight is packed in GEMM's panels (gemm.h), with a row for each tap of each input. Each
+ * The weight is packed in GEMM's panels (gemm.h), with a row for each tap and input. Each
  * group starts a new panel. A depthwise weight is packed as one group with one input. */
 #pragma once
 
@@ -12,6 +12,7 @@ typedef struct wk_convolution {
   int64_t out_stride, residual_stride; /* in these two, pixel n starts at n times the stride */
   wk_window window;
   int64_t groups, panel_width;
+  int64_t rows_per_input, rows_per_tap; /* in a panel */
   wk_activation activation;
 } wk_convolution;
 

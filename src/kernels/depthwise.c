@@ -3,9 +3,12 @@
  * The input is reached through *lines*: lists of pixel addresses. For the common widths and strides
  * a line holds a whole row of the window, and each pixel is loaded once for all the taps that use
  * it. Otherwise each tap has a line of its own, which is the same loop with a width and a stride of
- * 1. Either way the taps are summed in the same order. */
+ * 1. Either way the taps are summed in the same order.
+ *
+ * The commonest window, 3x3, fits the registers whole, and has a loop of its own. */
 #include "kernels/depthwise.h"
 
+#include "kernels/depthwise_3x3.h"
 #include "kernels/gemm.h"
 #include "kernels/simd/simd.h"
 
@@ -187,8 +190,12 @@ static size_t scratch_size(const wk_convolution *conv) {
 
 static void convolve(const wk_convolution *conv, const wk_convolution_data *data,
                      int64_t first_pixel, int64_t pixels, void *scratch) {
-  const strip_variant *variant = choose_variant(&conv->window);
   const float *zeros = memset(scratch, 0, zeros_size(conv));
+  if (can_slide(conv, data)) {
+    slide(conv, data, first_pixel, pixels, zeros);
+    return;
+  }
+  const strip_variant *variant = choose_variant(&conv->window);
   pixel_strip strip = {.conv = conv,
                        .data = *data,
                        .line_width = variant->width,

@@ -90,16 +90,19 @@ static WK_INLINE void multiply_gathered(const wk_gemm_tile *tile, const wk_gemm_
   const float *panel = tile->panel;
   const float *const *list = gather->rows, *const *end = list + gather->runs * gather->run_stride;
   uintptr_t prefetch = tile->prefetch;
-  for (; list != end; list += gather->run_stride, panel += tile->depth * WIDTH) {
+  for (; list != end; list += gather->run_stride, panel += gather->panel_run_stride) {
     const float *left[WK_GEMM_TILE_ROWS];
     WK_UNROLL
     for (int r = 0; r < rows; r++) left[r] = list[r] + gather->offset;
+    /* accumulate finds row k at k times the width. */
+    const float *skewed = panel;
     _Pragma("GCC unroll 1") for (int64_t k = 0; k < tile->depth; k++) {
       WK_UNROLL
       for (int i = 0; i < WIDTH; i += LINE_FLOATS)
         __builtin_prefetch((const void *)(prefetch + i * sizeof(float)), 0, 2);
       prefetch += tile->prefetch_step;
-      accumulate_f32(PANEL_PLAIN, rows, vectors, sums, left, panel, k);
+      accumulate_f32(PANEL_PLAIN, rows, vectors, sums, left, skewed, k);
+      skewed += gather->panel_row_stride - WIDTH;
     }
   }
   finish_f32(tile, rows, vectors, sums);

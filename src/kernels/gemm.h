@@ -32,6 +32,7 @@ typedef void wk_gemm_tile_fn(const wk_gemm_tile *tile);
 typedef struct wk_gemm_gather {
   const float *const *rows;
   int64_t runs, run_stride, offset;
+  int64_t panel_run_stride, panel_row_stride; /* where the panel has the rows for each run */
 } wk_gemm_gather;
 
 typedef void wk_gemm_gather_fn(const wk_gemm_tile *tile, const wk_gemm_gather *gather);

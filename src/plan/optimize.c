@@ -21,6 +21,7 @@ static bool (*const pipeline[])(wk_trace *trace) = {
     wk_trace_remove_copies,
     wk_trace_remove_dead,
     wk_trace_merge_products,
+    wk_trace_chain_convolutions,
 };
 
 bool wk_trace_optimize(wk_trace *trace) {

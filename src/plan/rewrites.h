@@ -28,3 +28,4 @@ bool wk_trace_fuse_epilogues(wk_trace *trace);
 bool wk_trace_fuse_attention(wk_trace *trace);
 bool wk_trace_fuse_norms(wk_trace *trace);
 bool wk_trace_merge_products(wk_trace *trace);
+bool wk_trace_chain_convolutions(wk_trace *trace);

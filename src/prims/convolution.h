@@ -15,5 +15,21 @@ typedef struct wk_convolution_params {
   wk_window window;
 } wk_convolution_params;
 
-/* A call of the kernel as plain data, for kernels that run several convolutions band by band. */
-wk_convolution wk_convolution_of(const wk_call *call);
+/* Convolutions that each read the result of the one before, run over bands of rows so that what
+ * passes between them stays in the cache. The operands are those of the first, with the output of
+ * the last, and then the weight, bias and residual of each later one. */
+extern const wk_kernel wk_convolution_chain_kernel;
+
+enum {
+  WK_STAGE_OPERANDS = WK_PRODUCT_OPERANDS - WK_PRODUCT_WEIGHT,
+  WK_MOST_STAGES = (WK_MAX_OPERANDS - WK_PRODUCT_WEIGHT) / WK_STAGE_OPERANDS
+};
+
+typedef struct wk_chain_params {
+  wk_convolution_params stages[WK_MOST_STAGES];
+  int64_t heights[WK_MOST_STAGES], widths[WK_MOST_STAGES]; /* of each one's output */
+} wk_chain_params;
+
+/* Whether two calls of wk_convolution_kernel, of which the second reads the result of the first,
+ * gain from being stages of a chain. */
+bool wk_convolutions_suit_chain(const wk_call *first, const wk_call *second);

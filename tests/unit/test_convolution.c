@@ -15,6 +15,7 @@ typedef struct problem {
   wk_window window;
   wk_activation activation;
   bool bias, residual, channels_last_weight;
+  double zero_share;      /* of the input */
   int64_t spare_channels; /* that lie between one pixel and the next */
 } problem;
 
@@ -63,6 +64,9 @@ static operands make_operands(const problem *p) {
   wk_tensor *weight = wk_test_random(WK_FLOAT32, 2 + p->dims, weight_sizes);
   ops.at[WK_PRODUCT_OUTPUT] = random_image(p, outputs, out_size);
   ops.at[WK_PRODUCT_INPUT] = random_image(p, p->inputs * p->groups, p->size);
+  float *input = wk_tensor_address(ops.at[WK_PRODUCT_INPUT]);
+  for (int64_t i = 0; i < wk_geometry_span(&ops.at[WK_PRODUCT_INPUT]->geo); i++)
+    if (p->zero_share > 0 && (double)wk_test_int(0, 99) < 100 * p->zero_share) input[i] = 0;
   ops.at[WK_PRODUCT_WEIGHT] = p->channels_last_weight ? wk_tensor_channels_last(weight) : weight;
   if (p->bias) ops.at[WK_PRODUCT_BIAS] = wk_test_random(WK_FLOAT32, WK_SHAPE(outputs));
   if (p->residual) ops.at[WK_PRODUCT_RESIDUAL] = random_image(p, outputs, out_size);
@@ -171,9 +175,11 @@ static void check_direct(void) {
     p.outputs = wk_test_int(0, 4) ? wk_test_int(2, 18) : wk_test_int(31, 66);
     check_with_random_epilogue(p);
   }
-  /* A stem, patches, several blocks of runs, and runs that are longer than a block. */
+  /* A stem, patches, several blocks of runs, runs that are longer than a block, and an image too
+   * small for Winograd, with the weight in Winograd's order. */
   problem large[] = {square_problem(3, 16, 40, 7, 2), square_problem(3, 8, 32, 16, 16),
-                     square_problem(400, 9, 5, 3, 2), square_problem(1601, 17, 4, 1, 2)};
+                     square_problem(400, 9, 5, 3, 2), square_problem(1601, 17, 4, 1, 2),
+                     square_problem(200, 40, 2, 3, 1)};
   large[1].window.padding[WK_HEIGHT] = large[1].window.padding[WK_WIDTH] = 0;
   for (int i = 0; i < WK_COUNT(large); i++) {
     assert_algorithm(&large[i], "direct");
@@ -209,6 +215,17 @@ static void check_depthwise(void) {
     assert_algorithm(&p, "depthwise");
     check_with_random_epilogue(p);
   }
+  /* The loop for 3x3 windows, down to images that are narrower than one. */
+  for (int i = 0; i < 120; i++) {
+    problem p = square_problem(1, 1, 0, 3, wk_test_int(1, 2));
+    p.groups = 16 * wk_test_int(1, 5);
+    p.batch = wk_test_int(1, 2);
+    for (int d = WK_HEIGHT; d < WK_SPATIAL; d++) {
+      p.window.padding[d] = wk_test_int(0, 1);
+      p.size[d] = 3 - 2 * p.window.padding[d] + wk_test_int(0, i % 2 ? 2 : 12);
+    }
+    check_with_random_epilogue(p);
+  }
 }
 
 static void depthwise_convolution_matches_plain_loops(void **state) {
@@ -240,11 +257,51 @@ static void winograd_convolution_matches_plain_loops(void **state) {
   wk_test_each_isa(check_winograd);
 }
 
+static void check_sparse(void) {
+  for (int i = 0; i < 40; i++) {
+    problem p = i % 4 ? random_window(3, 3) : square_problem(0, 0, wk_test_int(1, 3), 3, 1);
+    p.groups = 1;
+    p.inputs = i % 2 ? wk_test_int(47, 70) : wk_test_int(127, 130);
+    p.outputs = i % 3 ? 64 * (i % 3) : 16 * wk_test_int(5, 12);
+    p.zero_share = i % 5 ? 0.8 : 1;
+    check_with_random_epilogue(p);
+  }
+  problem several_parts = square_problem(64, 64, 21, 1, 1);
+  several_parts.zero_share = 0.8;
+  check_with_random_epilogue(several_parts);
+}
+
+static void convolution_of_sparse_inputs_matches_plain_loops(void **state) {
+  (void)state;
+  wk_test_each_isa(check_sparse);
+}
+
+static void check_skipped_zeros(void) {
+  problem p = square_problem(64, 64, 3, 1, 1);
+  p.zero_share = 1;
+  operands ops = make_operands(&p);
+  const float *output = wk_tensor_address(ops.at[WK_PRODUCT_OUTPUT]);
+  ((float *)wk_tensor_address(ops.at[WK_PRODUCT_INPUT]))[64 + 5] = NAN;
+  launch(&ops);
+  for (int i = 0; i < 9 * 64; i++) assert_int_equal(isnan(output[i]) != 0, i / 64 == 1);
+  ((float *)wk_tensor_address(ops.at[WK_PRODUCT_WEIGHT]))[63 * 64 + 9] = INFINITY;
+  launch(&ops);
+  for (int i = 0; i < 9 * 64; i++)
+    assert_int_equal(isnan(output[i]) != 0, i / 64 == 1 || i % 64 == 63);
+}
+
+static void skipping_zeros_loses_no_nan(void **state) {
+  (void)state;
+  wk_test_each_isa(check_skipped_zeros);
+}
+
 static void results_do_not_depend_on_the_thread_count(void **state) {
   (void)state;
   problem problems[] = {square_problem(32, 48, 21, 3, 1), square_problem(64, 80, 7, 3, 1),
                         square_problem(24, 40, 25, 3, 2), square_problem(48, 56, 19, 1, 1),
-                        square_problem(1, 1, 45, 3, 1)};
+                        square_problem(1, 1, 45, 3, 1),   square_problem(96, 320, 9, 3, 2),
+                        square_problem(1100, 24, 5, 1, 1)};
+  problems[5].zero_share = 0.8;
   problems[4].groups = 40;
   wk_context *context = wk_context_current();
   for (int i = 0; i < WK_COUNT(problems); i++) {
@@ -329,6 +386,8 @@ int main(void) {
       WK_TEST(pointwise_convolution_matches_plain_loops),
       WK_TEST(depthwise_convolution_matches_plain_loops),
       WK_TEST(winograd_convolution_matches_plain_loops),
+      WK_TEST(convolution_of_sparse_inputs_matches_plain_loops),
+      WK_TEST(skipping_zeros_loses_no_nan),
       WK_TEST(results_do_not_depend_on_the_thread_count),
       WK_TEST(the_result_has_the_memory_format_of_its_arguments),
       WK_TEST(halves_are_rounded_once),

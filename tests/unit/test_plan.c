@@ -85,6 +85,47 @@ static void a_residual_block_stays_channels_last_and_fused(void **state) {
       WK_BOXES(input(WK_SHAPE(2, 4, 6, 7)), weight(WK_SHAPE(4, 4, 3, 3)), weight(WK_SHAPE(4))));
 }
 
+#define INVERTED_RESIDUAL                                                                          \
+  PRELUDE "def block(x: Tensor, e: Tensor, d: Tensor, p: Tensor, s: int, pad: int) -> Tensor:\n"   \
+          "  y = aten.relu6(torch.conv2d(x, e / 4, d[:, 0, 0, 0]))\n"                              \
+          "  y = torch.conv2d(y, d / 4, None, s, pad, 1, d.size(0)).relu()\n"                      \
+          "  return torch.conv2d(y, p / 8)\n"                                                      \
+          "def f(x: Tensor, e: Tensor, d: Tensor, p: Tensor) -> Tensor:\n"                         \
+          "  x = x.permute(0, 3, 1, 2)\n"
+
+static void assert_blocks(const char *source, const char *kernels, int64_t channels,
+                          int64_t window) {
+  assert_plan(source, kernels,
+              WK_BOXES(input(WK_SHAPE(2, 23, 30, channels)), weight(WK_SHAPE(128, channels, 1, 1)),
+                       weight(WK_SHAPE(128, 1, window, window)),
+                       weight(WK_SHAPE(channels, 128, 1, 1))));
+}
+
+static void convolutions_that_memory_bounds_run_as_a_chain(void **state) {
+  wk_context *context = wk_context_current();
+  for (int threads = 1; threads <= 3; threads += 2) {
+    context->pool = wk_pool_start(threads);
+    assert_blocks(INVERTED_RESIDUAL "  return block(x, e, d, p, 1, 1) + x\n", "convolution_chain",
+                  64, 3);
+    assert_blocks(INVERTED_RESIDUAL "  return block(x, e, d, p, 2, 2)\n", "convolution_chain", 5,
+                  5);
+    /* Rows that are all padding, and rows that the stride passes over. */
+    assert_blocks(INVERTED_RESIDUAL "  return block(x, e, d, p, 3, 13)\n", "convolution_chain", 8,
+                  2);
+    assert_blocks(INVERTED_RESIDUAL
+                  "  for i in range(3):\n    x = block(x, e, d, p, 1, 1)\n  return x\n",
+                  "convolution_chain convolution_chain", 24, 3);
+    wk_pool_stop(context->pool);
+    context->pool = NULL;
+  }
+}
+
+static void a_chain_does_not_wait_past_a_write_to_its_input(void **state) {
+  assert_blocks(INVERTED_RESIDUAL
+                "  y = torch.conv2d(x, e)\n  x.zero_()\n  return torch.conv2d(y, p / 8)\n",
+                "convolution elementwise convolution", 8, 3);
+}
+
 static void a_transformer_block_that_is_spelled_out_finds_its_kernels(void **state) {
   assert_plan(
       PRELUDE
@@ -269,6 +310,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       WK_TEST(a_chain_is_one_call_and_dead_or_repeated_work_is_none),
       WK_TEST(a_residual_block_stays_channels_last_and_fused),
+      WK_TEST(convolutions_that_memory_bounds_run_as_a_chain),
+      WK_TEST(a_chain_does_not_wait_past_a_write_to_its_input),
       WK_TEST(a_transformer_block_that_is_spelled_out_finds_its_kernels),
       WK_TEST(core_atens_guarded_softmax_is_attention_too),
       WK_TEST(a_functional_update_that_is_copied_back_happens_in_place),

@@ -28,6 +28,9 @@ static WK_INLINE wk_vmask wk_vfirst(int64_t n) {
   return (wk_vi32){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)n;
 }
 static WK_INLINE bool wk_vany(wk_vmask mask) { return _mm256_movemask_ps((__m256)mask) != 0; }
+static WK_INLINE unsigned wk_vbits(wk_vmask mask) {
+  return (unsigned)_mm256_movemask_ps((__m256)mask);
+}
 static WK_INLINE wk_vf32 wk_vselect(wk_vmask mask, wk_vf32 a, wk_vf32 b) {
   return _mm256_blendv_ps(b, a, (__m256)mask);
 }

@@ -34,6 +34,7 @@ static WK_INLINE wk_vmask wk_vle(wk_vf32 a, wk_vf32 b) {
 }
 static WK_INLINE wk_vmask wk_vfirst(int64_t n) { return (wk_vmask)((1u << n) - 1); }
 static WK_INLINE bool wk_vany(wk_vmask mask) { return mask != 0; }
+static WK_INLINE unsigned wk_vbits(wk_vmask mask) { return mask; }
 static WK_INLINE wk_vf32 wk_vselect(wk_vmask mask, wk_vf32 a, wk_vf32 b) {
   return _mm512_mask_blend_ps(mask, b, a);
 }

@@ -9,6 +9,10 @@ static WK_INLINE wk_vmask wk_vlt(wk_vf32 a, wk_vf32 b) { return a < b; }
 static WK_INLINE wk_vmask wk_vle(wk_vf32 a, wk_vf32 b) { return a <= b; }
 static WK_INLINE wk_vmask wk_vfirst(int64_t n) { return (wk_vi32){0, 1, 2, 3} < (int32_t)n; }
 static WK_INLINE bool wk_vany(wk_vmask mask) { return mask[0] | mask[1] | mask[2] | mask[3]; }
+static WK_INLINE unsigned wk_vbits(wk_vmask mask) {
+  mask &= (wk_vi32){1, 2, 4, 8};
+  return (unsigned)(mask[0] | mask[1] | mask[2] | mask[3]);
+}
 static WK_INLINE wk_vf32 wk_vselect(wk_vmask mask, wk_vf32 a, wk_vf32 b) {
   return (wk_vf32)((mask & (wk_vi32)a) | (~mask & (wk_vi32)b));
 }

@@ -11,6 +11,7 @@
  *   wk_veq, wk_vne, wk_vlt, wk_vle    a wk_vmask; only wk_vne holds for NaN
  *   wk_vselect(mask, a, b)    `a` where the mask holds, else `b`
  *   wk_vany(mask), wk_vfirst(n)       whether any lane holds; the mask of the first n lanes
+ *   wk_vbits(mask)            a bit for each lane that holds, the first lowest
  *   wk_vload_n(p, n), wk_vstore_n(p, v, n)    the first 0 <= n <= WK_LANES lanes, touching no
  *                             other memory; the lanes that are not loaded are zero
  *   wk_vload_f16, wk_vstore_f16, wk_vload_bf16    WK_LANES halves, as floats

@@ -1,8 +1,11 @@
 /* Packs a convolution's weight. GEMM's routine does the transposing, in the order in which the
- * weight lies; what is left here is to put the rows in the order that the algorithm reads. */
+ * weight lies; what is left here is to put the rows in the order that the algorithms read. A
+ * flag follows the panels: whether all their values are finite. */
+#include <stdatomic.h>
 #include <string.h>
 
 #include "kernels/gemm.h"
+#include "kernels/sparse.h"
 #include "prims/convolution/algorithms.h"
 #include "prims/image.h"
 
@@ -11,11 +14,12 @@ enum { BAND_FLOATS = 4096, FLOATS_PER_TASK = 1 << 15 };
 typedef struct pack_job {
   const wk_gemm_routines *routines;
   wk_image filters; /* the weight, with the outputs as its batch */
-  int64_t input_stride, group_outputs, group_panels;
+  int64_t input_stride, groups, group_outputs, group_panels;
   int64_t rows_per_input, rows_per_tap; /* in a panel */
   bool is_row_major;
   const float *source;
   float *packed;
+  atomic_bool is_finite;
 } pack_job;
 
 /* The rows of `source` run over all inputs, and within each over `taps` taps. */
@@ -61,7 +65,7 @@ static int64_t panel_floats(const pack_job *job) {
 
 static void pack_panels(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
-  const pack_job *job = context;
+  pack_job *job = context;
   int64_t width = job->routines->panel_width;
   for (int64_t panel = begin; panel < end; panel++) {
     int64_t column = panel % job->group_panels * width;
@@ -69,32 +73,50 @@ static void pack_panels(void *context, int64_t begin, int64_t end, int thread) {
     wk_matrix filters = {.data = job->source + output * job->filters.batch_stride,
                          .columns = wk_min(width, job->group_outputs - column),
                          .column_stride = job->filters.batch_stride};
-    pack_panel(job, job->packed + panel * panel_floats(job), filters);
+    float *target = job->packed + panel * panel_floats(job);
+    pack_panel(job, target, filters);
+    if (!wk_sparse_kernels()->are_finite(target, panel_floats(job))) job->is_finite = false;
   }
 }
 
-static pack_job make_job(const wk_geometry *weight, int64_t groups) {
-  pack_job job = {.routines = &wk_gemm_kernels()->f32,
-                  .filters = wk_image_of(weight),
-                  .input_stride = weight->strides[1],
-                  .group_outputs = weight->sizes[0] / groups,
-                  .is_row_major = wk_geometry_is_contiguous(weight)};
-  job.group_panels = wk_ceil_div(job.group_outputs, job.routines->panel_width);
-  return job;
+static void begin_job(pack_job *job, const wk_call *call, int operand) {
+  const wk_geometry *weight = &call->geo[operand];
+  const wk_convolution_params *params = call->params;
+  params += (operand - WK_PRODUCT_WEIGHT) / WK_STAGE_OPERANDS;
+  job->routines = &wk_gemm_kernels()->f32;
+  job->filters = wk_image_of(weight);
+  job->input_stride = weight->strides[1];
+  job->groups = wk_weight_is_depthwise(weight, params->groups) ? 1 : params->groups;
+  job->group_outputs = weight->sizes[0] / job->groups;
+  job->group_panels = wk_ceil_div(job->group_outputs, job->routines->panel_width);
+  bool taps_innermost = wk_winograd_may_suit(weight, params);
+  job->rows_per_input = taps_innermost ? wk_volume(job->filters.size) : 1;
+  job->rows_per_tap = taps_innermost ? 1 : job->filters.channels;
+  job->is_row_major = wk_geometry_is_contiguous(weight);
 }
 
-size_t wk_convolution_packed_size(const wk_geometry *weight, int64_t groups) {
-  pack_job job = make_job(weight, groups);
-  return (size_t)(groups * job.group_panels * panel_floats(&job)) * sizeof(float);
+static size_t panel_bytes(const pack_job *job) {
+  return (size_t)(job->groups * job->group_panels * panel_floats(job)) * sizeof(float);
 }
 
-void wk_convolution_pack(const wk_geometry *weight, int64_t groups, wk_row_order order,
-                         const float *source, float *packed, wk_pool *pool) {
-  pack_job job = make_job(weight, groups);
-  job.rows_per_input = order == WK_TAPS_INNERMOST ? wk_volume(job.filters.size) : 1;
-  job.rows_per_tap = order == WK_TAPS_INNERMOST ? 1 : job.filters.channels;
-  job.source = source;
-  job.packed = packed;
-  wk_parallel_ranges(pool, groups * job.group_panels,
+size_t wk_convolution_packed_size(const wk_call *call, int operand, uint64_t *format) {
+  if (operand % WK_STAGE_OPERANDS != WK_PRODUCT_WEIGHT) return 0;
+  pack_job job = {0};
+  begin_job(&job, call, operand);
+  *format = (uint64_t)job.groups << 32 | (uint64_t)job.rows_per_input << 16 |
+            (uint64_t)job.routines->panel_width;
+  return panel_bytes(&job) + sizeof(bool);
+}
+
+void wk_convolution_pack(const wk_call *call, int operand, const void *source, void *packed,
+                         wk_pool *pool) {
+  pack_job job = {.source = source, .packed = packed, .is_finite = true};
+  begin_job(&job, call, operand);
+  wk_parallel_ranges(pool, job.groups * job.group_panels,
                      wk_ceil_div(FLOATS_PER_TASK, panel_floats(&job)), pack_panels, &job);
+  ((bool *)packed)[panel_bytes(&job)] = job.is_finite;
+}
+
+bool wk_convolution_weight_is_finite(const float *packed, size_t packed_size) {
+  return ((const bool *)packed)[packed_size - 1];
 }

@@ -21,9 +21,9 @@ enum {
   DEPTH = 64, /* input channels in a block */
   LINE_FLOATS = WK_CACHE_LINE / sizeof(float),
   /* A part's transformed patches are read once for each panel, in order, so L3 can supply them. */
-  PART_PATCH_BYTES = 512 << 10,
-  FEWEST_SQUARES = 24,
-  MOST_SQUARES = 48,
+  PART_PATCH_BYTES = 1 << 20,
+  FEWEST_SQUARES = 32,
+  MOST_SQUARES = 100,
   /* Transforming a filter costs as much as multiplying it with this many squares, and transforming
    * a square as much as multiplying it with this many channels. */
   FILTER_COST = 3,
@@ -46,15 +46,23 @@ static wk_convolution_extent measure(const wk_convolution *conv) {
                                  .item_limit = wk_min(wk_max(fit, FEWEST_SQUARES), MOST_SQUARES)};
 }
 
-double wk_winograd_relative_cost(const wk_convolution *conv) {
-  const wk_window *window = &conv->window;
-  if (conv->groups != 1 || window->size[WK_DEPTH] != 1 || conv->out.batch == 0) return INFINITY;
+/* The cost of a square, where its multiplications alone cost 1. */
+static double square_cost(int64_t inputs, int64_t outputs) {
+  return 1 + SQUARE_COST / (double)inputs + SQUARE_COST / (double)outputs;
+}
+
+bool wk_winograd_may_suit(const wk_geometry *weight, const wk_convolution_params *params) {
+  const wk_window *window = &params->window;
+  if (params->groups != 1 || window->size[WK_DEPTH] != 1) return false;
   for (int d = WK_HEIGHT; d < WK_SPATIAL; d++)
-    if (window->size[d] != 3 || window->stride[d] != 1 || window->dilation[d] != 1) return INFINITY;
+    if (window->size[d] != 3 || window->stride[d] != 1 || window->dilation[d] != 1) return false;
+  return square_cost(weight->sizes[1], weight->sizes[0]) * POINTS < TAPS * SQUARE * SQUARE;
+}
+
+double wk_winograd_relative_cost(const wk_convolution *conv) {
+  if (conv->rows_per_input == 1 || conv->out.batch == 0) return INFINITY;
   wk_convolution_extent extent = measure(conv);
-  double transforms =
-      SQUARE_COST / (double)conv->in.channels + SQUARE_COST / (double)conv->out.channels;
-  double squares = (double)extent.items * (1 + transforms) +
+  double squares = (double)extent.items * square_cost(conv->in.channels, conv->out.channels) +
                    FILTER_COST * (double)wk_ceil_div(extent.items, extent.item_limit);
   return squares * POINTS / (TAPS * (double)wk_image_pixels(&conv->out));
 }
@@ -213,8 +221,5 @@ static void run(const wk_convolution *conv, const wk_convolution_data *data,
   }
 }
 
-const wk_convolution_algorithm wk_winograd_algorithm = {.name = "winograd",
-                                                        .row_order = WK_TAPS_INNERMOST,
-                                                        .measure = measure,
-                                                        .scratch_size = scratch_size,
-                                                        .run = run};
+const wk_convolution_algorithm wk_winograd_algorithm = {
+    .name = "winograd", .measure = measure, .scratch_size = scratch_size, .run = run};
