@@ -17,7 +17,7 @@ export CMAKE_OPTIONS
 ctest := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 system_packages := @tools/system_packages.sh
 
-.PHONY: all python install package demo check test test-wheel test-packaging test-pretrained
+.PHONY: all python install package demo check test conformance test-wheel test-packaging test-pretrained
 .PHONY: test-aarch64 sanitize lint format bench clean
 # The targets share build/, and each is parallel in itself.
 .NOTPARALLEL:
@@ -53,6 +53,10 @@ test: python check
 	$(system_packages) examples
 	$(python_packages) tests/requirements.txt
 	$(PYTHON) -m pytest --numprocesses $(JOBS) $(ARGS)
+
+conformance: python
+	$(python_packages) tests/requirements.txt
+	PYTHONPATH=build/python:tests $(PYTHON) -m conformance $(ARGS)
 
 test-wheel:
 	$(system_packages) build python
