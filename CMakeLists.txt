@@ -62,7 +62,7 @@ include(cmake/Kernels.cmake)
 include(cmake/Generated.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "^${PROJECT_SOURCE_DIR}/src/kernels/")
+list(FILTER library_sources EXCLUDE REGEX "^${PROJECT_SOURCE_DIR}/src/(kernels|opinfo)/")
 add_library(wick_objects OBJECT ${library_sources} ${generated_sources})
 target_link_libraries(wick_objects PRIVATE wick_settings)
 
@@ -73,14 +73,16 @@ target_link_libraries(wick_shared PRIVATE wick_settings)
 set_target_properties(wick_static wick_shared PROPERTIES OUTPUT_NAME wick)
 include(cmake/Public.cmake)
 
+include(cmake/OpInfo.cmake)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(wick ${cli_sources})
-target_link_libraries(wick PRIVATE wick_static)
+target_link_libraries(wick PRIVATE wick_opinfo)
 
 if(WICK_INSTALL)
   include(cmake/Install.cmake)
 elseif(NOT top_level)
-  set_target_properties(wick wick_shared wick_static PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_target_properties(wick wick_shared wick_static wick_opinfo PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
 if(WICK_TESTS)

@@ -5,17 +5,17 @@
 #include "base/map.h"
 #include "program/runner.h"
 
-typedef enum command { RUN = 1, INSPECT = 2, BENCH = 4, GRAD = 16 } command;
+typedef enum command { RUN = 1, INSPECT = 2, BENCH = 4, OPCHECK = 8, GRAD = 16 } command;
 
 typedef struct options {
   command command;
   const char *program;
-  char **inputs;
+  char **inputs; /* or the patterns of opcheck */
   int input_count;
-  const char *output, *expect, *entry, *weights, *isa, *wrt, *cotangent, *profile;
+  const char *output, *expect, *entry, *weights, *isa, *wrt, *cotangent, *profile, *checks, *dtypes;
   int64_t threads, repeat, runs, seed; /* NOT_GIVEN where there is no default */
   double rtol, atol;
-  bool eager, grad, graph, plan, dot, json, help;
+  bool eager, grad, graph, plan, dot, json, list, verbose, help;
 } options;
 
 enum { NOT_GIVEN = -1 };
@@ -118,3 +118,4 @@ bool time_run(session *s, int64_t *nanoseconds);
 bool run_command(session *s);
 bool inspect_command(session *s);
 bool bench_command(session *s);
+bool opcheck_command(session *s);

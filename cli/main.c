@@ -31,6 +31,10 @@ static const command_row commands[] = {
     {"bench", BENCH, bench_command, "times a program",
      "  wick bench model.pt2 --threads 1 --json\n"
      "  wick bench model.pt2 --profile trace.json           for ui.perfetto.dev\n"},
+    {"opcheck", OPCHECK, opcheck_command, "checks operators against their references on this CPU",
+     "  wick opcheck\n"
+     "  wick opcheck softmax 'conv*' --verbose\n"
+     "  wick opcheck --checks 'reference isa' --dtypes float32\n"},
 };
 
 static const char about_arguments[] =
@@ -40,9 +44,14 @@ static const char about_arguments[] =
     "  NAME=FILE.npy, NAME=3        that input\n"
     "With none, the inputs stored in the archive are used.\n";
 
+static const char about_patterns[] =
+    "A PATTERN is an operator's name, such as softmax or add.Tensor, with * and ? as in a shell.\n"
+    "With none, all are checked.\n";
+
 static void print_overview(FILE *to) {
   fprintf(to, "Wick runs programs that PyTorch exported.\n\n"
-              "Usage: wick COMMAND PROGRAM [INPUT...] [OPTION...]\n\nCommands:\n");
+              "Usage: wick COMMAND PROGRAM [INPUT...] [OPTION...]\n"
+              "       wick opcheck [PATTERN...] [OPTION...]\n\nCommands:\n");
   for (int i = 0; i < WK_COUNT(commands); i++)
     fprintf(to, "  %-9s %s\n", commands[i].name, commands[i].summary);
   fprintf(to, "\n%s\nExamples:\n%s\n", about_arguments, commands[0].examples);
@@ -51,8 +60,10 @@ static void print_overview(FILE *to) {
 }
 
 static void print_help(const command_row *row) {
-  printf("wick %s %s.\n\nUsage: wick %s PROGRAM [INPUT...] [OPTION...]\n\n%s\nOptions:\n",
-         row->name, row->summary, row->name, about_arguments);
+  bool takes_patterns = row->which == OPCHECK;
+  printf("wick %s %s.\n\nUsage: wick %s %s [OPTION...]\n\n%s\nOptions:\n", row->name, row->summary,
+         row->name, takes_patterns ? "[PATTERN...]" : "PROGRAM [INPUT...]",
+         takes_patterns ? about_patterns : about_arguments);
   print_options(row->which);
   printf("\nExamples:\n%s", row->examples);
 }

@@ -7,6 +7,7 @@
 
 #include "base/cpu.h"
 #include "cli.h"
+#include "opinfo/checks.h"
 
 typedef enum value_type { FLAG, TEXT, INTEGER, REAL } value_type;
 
@@ -47,18 +48,24 @@ static const option table[] = {
     {"--profile", "FILE", TEXT, AT(profile), BENCH,
      "show time by kernel and by module, and write a Chrome trace"},
     {"--json", NULL, FLAG, AT(json), INSPECT | BENCH, "print one JSON object"},
+    {"--checks", "NAMES", TEXT, AT(checks), OPCHECK, "only these checks, as 'isa planned'"},
+    {"--dtypes", "NAMES", TEXT, AT(dtypes), OPCHECK, "only these dtypes, as 'float32 integer'"},
+    {"--list", NULL, FLAG, AT(list), OPCHECK, "list the OpInfos instead of checking them"},
+    {"--verbose", NULL, FLAG, AT(verbose), OPCHECK, "show what passes and is skipped too"},
+    {"--seed", "N", INTEGER, AT(seed), OPCHECK, "draw other samples (default: 0)", 0, INT64_MAX},
     {"--entry", "NAME", TEXT, AT(entry), ALL,
      "which program of an archive or function of a script"},
     {"--weights", "FILE", TEXT, AT(weights), ALL,
      "replace weights from a safetensors or torch.save state dict"},
-    {"--threads", "N", INTEGER, AT(threads), ALL, "default: the cores that this process may use", 1,
-     1024},
-    {"--isa", "NAME", TEXT, AT(isa), ALL, "scalar, avx2, avx512 or neon (default: the CPU's best)"},
+    {"--threads", "N", INTEGER, AT(threads), ALL | OPCHECK,
+     "default: the cores that this process may use", 1, 1024},
+    {"--isa", "NAME", TEXT, AT(isa), ALL | OPCHECK,
+     "scalar, avx2, avx512 or neon (default: the CPU's best)"},
     {"--eager", NULL, FLAG, AT(eager), ALL, "run operator by operator, with no plan"},
     {"--seed", "N", INTEGER, AT(seed), RESULTS | BENCH,
      "seed random operators, as torch.manual_seed", 0, INT64_MAX},
-    {"--help", NULL, FLAG, AT(help), ALL, "show this"},
-    {"-h", NULL, FLAG, AT(help), ALL},
+    {"--help", NULL, FLAG, AT(help), ALL | OPCHECK, "show this"},
+    {"-h", NULL, FLAG, AT(help), ALL | OPCHECK},
 };
 
 void print_options(command which) {
@@ -71,13 +78,14 @@ void print_options(command which) {
 
 static const option *find_option(const char *name, command which) {
   suggestion nearest = {name};
+  bool exists = false;
   for (const option *row = table; row < table + WK_COUNT(table); row++) {
-    if (strcmp(row->name, name) == 0)
-      return row->commands & which
-                 ? row
-                 : wk_fail_null(WK_ERR_ARGUMENT, "%s is not an option of this command", name);
+    bool is_named = strcmp(row->name, name) == 0;
+    if (is_named && (row->commands & which)) return row;
     if (row->commands & which) suggestion_offer(&nearest, row->name);
+    exists |= is_named;
   }
+  if (exists) return wk_fail_null(WK_ERR_ARGUMENT, "%s is not an option of this command", name);
   wk_fail(WK_ERR_ARGUMENT, "%s is not an option; --help lists them", name);
   suggestion_note(&nearest);
   return NULL;
@@ -125,7 +133,8 @@ static bool check_isa_name(const char *name) {
 }
 
 static bool check_combination(const options *chosen) {
-  if (!chosen->program) return wk_fail(WK_ERR_ARGUMENT, "no program was given; see --help");
+  if (!chosen->program && chosen->command != OPCHECK)
+    return wk_fail(WK_ERR_ARGUMENT, "no program was given; see --help");
   if ((chosen->wrt || chosen->cotangent) && !chosen->grad)
     return wk_fail(WK_ERR_ARGUMENT, "--wrt and --cotangent go with --grad");
   if (chosen->plan && (chosen->eager || chosen->graph))
@@ -135,6 +144,9 @@ static bool check_combination(const options *chosen) {
   if (chosen->command == INSPECT && chosen->input_count > 0 && !chosen->plan)
     return wk_fail(WK_ERR_ARGUMENT, "inspect takes inputs only with --plan, but was given '%s'",
                    chosen->inputs[0]);
+  if (chosen->checks && !wk_checks_exist(chosen->checks)) return wk_error_prefix("--checks");
+  if (chosen->dtypes && !wk_opinfo_dtypes(chosen->dtypes) && wk_failed())
+    return wk_error_prefix("--dtypes");
   return !chosen->isa || check_isa_name(chosen->isa);
 }
 
@@ -152,7 +164,7 @@ bool parse_options(options *chosen, command which, int count, char **arguments) 
   for (int i = 0; i < count; i++) {
     char *argument = arguments[i];
     if (options_ended || argument[0] != '-' || !argument[1]) {
-      if (chosen->program)
+      if (chosen->program || which == OPCHECK)
         chosen->inputs[chosen->input_count++] = argument;
       else
         chosen->program = argument;

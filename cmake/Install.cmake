@@ -4,7 +4,7 @@ set(package ${PROJECT_BINARY_DIR}/package)
 set(cmake_destination ${CMAKE_INSTALL_LIBDIR}/cmake/wick)
 
 install(TARGETS wick_shared EXPORT wick-targets)
-install(TARGETS wick_static wick)
+install(TARGETS wick_static wick_opinfo wick)
 install(FILES ${public_headers} ${generated_include}/wick/ops.h
         DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/wick)
 
@@ -17,7 +17,7 @@ install(FILES ${package}/wick.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
 # All that is installed, without the tests, examples and benchmarks.
 add_custom_target(wick_installable ALL DEPENDS ${package}/wick.1)
-add_dependencies(wick_installable wick wick_shared wick_static)
+add_dependencies(wick_installable wick wick_shared wick_static wick_opinfo)
 
 install(EXPORT wick-targets NAMESPACE wick:: DESTINATION ${cmake_destination})
 list(JOIN dependencies " " dependency_names)
@@ -36,6 +36,7 @@ function(wick_pkg_config name requires libs)
 endfunction()
 wick_pkg_config(wick "" "-L\${libdir} -lwick")
 wick_pkg_config(wick-static "${dependency_names}" "\${libdir}/libwick.a -pthread -ldl -lm")
+wick_pkg_config(wick-opinfo wick-static "\${libdir}/libwick_opinfo.a")
 
 if(top_level)
   set(CPACK_GENERATOR DEB)

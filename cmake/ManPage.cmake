@@ -31,4 +31,5 @@ file(
   ".TH WICK 1 \"\" \"Wick ${VERSION}\"\n"
   ".SH NAME\nwick \\- run, inspect and time programs that PyTorch exported\n"
   ".SH SYNOPSIS\n.B wick\nCOMMAND PROGRAM [INPUT...] [OPTION...]\n"
+  ".br\n.B wick opcheck\n[PATTERN...] [OPTION...]\n"
   "${text}")

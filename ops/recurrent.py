@@ -52,6 +52,19 @@ def recurrent_steps(
     return torch.stack(states), memory
 
 
+@register_decomposition(torch.ops.wick.recurrent_layer.default)
+def recurrent_layer_by_steps(
+    cell: str,
+    projected: Tensor,
+    state: Tensor,
+    memory: Tensor | None,
+    weight: Tensor,
+    bias: Tensor | None,
+    reverse: bool,
+) -> tuple[Tensor, Tensor | None]:
+    return recurrent_steps(cell, projected, state, memory, weight, bias, None, reverse)
+
+
 def check_recurrent_state(
     cell: str, projected: Tensor, state: Tensor, memory: Tensor | None, weight: Tensor
 ) -> None:

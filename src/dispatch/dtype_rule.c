@@ -17,10 +17,15 @@ static const struct {
 
 static const char *const promotion_names[] = {"none", "widen", "common", "float"};
 
+static bool spells(const char *text, size_t length, const char *name) {
+  return name && strncmp(name, text, length) == 0 && !name[length];
+}
+
 static wk_dtype_set find_set(const char *name, size_t length) {
   for (int i = 0; i < WK_COUNT(named_sets); i++)
-    if (strlen(named_sets[i].name) == length && memcmp(named_sets[i].name, name, length) == 0)
-      return named_sets[i].set;
+    if (spells(name, length, named_sets[i].name)) return named_sets[i].set;
+  for (int dtype = 0; dtype < WK_DTYPE_LIMIT; dtype++)
+    if (spells(name, length, wk_dtypes[dtype].name)) return WK_DTYPE_BIT(dtype);
   return 0;
 }
 
@@ -29,9 +34,10 @@ bool wk_dtype_rule_parse(wk_dtype_rule *rule, const char *dtypes, const char *pr
   for (const char *at = dtypes ? dtypes : "all"; *at; at += strspn(at, "| ")) {
     size_t length = strcspn(at, "| ");
     if (!find_set(at, length))
-      return wk_fail(WK_ERR_SCRIPT,
-                     "'%.*s' is not one of bool, integer, floating, complex, real and all",
-                     (int)length, at);
+      return wk_fail(
+          WK_ERR_SCRIPT,
+          "'%.*s' is not one of bool, integer, floating, complex, real and all, nor a dtype",
+          (int)length, at);
     rule->accepted |= find_set(at, length);
     at += length;
   }
@@ -59,7 +65,9 @@ static wk_box convert_leaf(void *context, wk_box leaf) {
   const conversion *c = context;
   if (leaf.kind != WK_BOX_TENSOR) return leaf;
   wk_dtype dtype = leaf.tensor->geo.dtype;
-  if (dtype == c->to || !(c->from & WK_DTYPE_BIT(dtype))) return leaf;
+  /* A wrapped number must become a true tensor, or a formula on it alone would be in float32. */
+  bool is_ready = dtype == c->to && !leaf.tensor->is_number;
+  if (is_ready || !(c->from & WK_DTYPE_BIT(dtype))) return leaf;
   return WK_CALL("aten::_to_copy", leaf, wk_box_int(c->to));
 }
 

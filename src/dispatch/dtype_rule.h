@@ -18,7 +18,7 @@ typedef struct wk_dtype_rule {
 } wk_dtype_rule;
 
 /* From a decorator's words; either may be NULL. `dtypes` joins with `|` any of bool, integer,
- * floating, complex, real and all. */
+ * floating, complex, real, all and a dtype's name. */
 bool wk_dtype_rule_parse(wk_dtype_rule *rule, const char *dtypes, const char *promotion);
 
 /* `body` under the rule. Where arguments were widened, float32 results are rounded back, unless the

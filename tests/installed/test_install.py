@@ -42,15 +42,25 @@ def test_a_cmake_project_links_either_library(shell):
     (shell.folder / "CMakeLists.txt").write_text("""
         cmake_minimum_required(VERSION 3.18)
         project(user C)
-        find_package(wick 0.1 REQUIRED COMPONENTS static)
+        find_package(wick 0.1 REQUIRED COMPONENTS static opinfo)
         foreach(kind wick static)
           add_executable(with_${kind} run_model.c)
           target_link_libraries(with_${kind} PRIVATE wick::${kind})
         endforeach()
+        add_executable(with_opinfo opinfo.c)
+        target_link_libraries(with_opinfo PRIVATE wick::opinfo)
+    """)
+    (shell.folder / "opinfo.c").write_text("""
+        #include <wick/opinfo.h>
+        int main(void) {
+          wk_opinfo_db *db;
+          return wk_opinfo_db_global(&db) || wk_opinfo_check(wk_opinfo_find(db, "relu", NULL), NULL);
+        }
     """)
     shell(f"cp {RUN_MODEL} . && cmake -S . -B build && cmake --build build")
     check_program(shell, "build/with_wick", shared=True)
     check_program(shell, "build/with_static", shared=False)
+    shell("build/with_opinfo")
 
 
 @pytest.mark.parametrize("compiler", ["cc -std=c99 -x c", "c++ -std=c++11 -x c++"])
@@ -77,12 +87,13 @@ def test_the_libraries_define_what_the_headers_declare_and_no_foreign_name(shell
     assert {"wk_runner_run", "wk_scope_begin"} <= exported <= declared
     everything = symbols(shell, "--extern-only", "libwick.a")
     assert exported == declared & everything
+    everything |= symbols(shell, "--extern-only", "libwick_opinfo.a")
     assert {name for name in everything if not name.startswith("wk_")} == set()
 
 
 def test_the_manual_page_has_every_option(shell):
     page = (shell.prefix / "share/man/man1/wick.1").read_text().replace("\\-", "-")
     assert page.startswith(".TH WICK 1") and "`" not in page and "\n|" not in page
-    for command in ("run", "inspect", "bench"):
+    for command in ("run", "inspect", "bench", "opcheck"):
         options = re.findall(r"^  (--?[a-z]+)", shell(f"wick {command} --help"), re.MULTILINE)
         assert options and [option for option in options if option not in page] == []

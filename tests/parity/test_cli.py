@@ -293,3 +293,32 @@ def test_ctrl_c_during_a_write_leaves_the_old_file_and_no_other(wick):
         if output.stat().st_size < 40000000:
             break
     assert (status, output.read_bytes()[:10]) == (-signal.SIGINT, b"old")
+
+
+def test_opcheck_selects_operators_with_their_references(wick):
+    listed = succeed(wick, "opcheck", "--list", "softmax", "gelu:t*").splitlines()
+    assert [line.split()[0] for line in listed] == [
+        "gelu:tanh",
+        "refs.gelu:tanh",
+        "softmax.int",
+        "refs.softmax.int",
+    ]
+
+
+def test_opcheck_runs_the_chosen_checks_and_gives_reasons_for_skips(wick):
+    words = ["nonzero", "--checks", "fake planned", "--dtypes", "float32", "--verbose"]
+    assert succeed(wick, "opcheck", *words, "--isa", "scalar").splitlines() == [
+        "ok nonzero samples float32",
+        "skipped nonzero fake float32",
+        "  what it does depends on its data",
+        "ok nonzero planned float32",
+        "1 OpInfo on scalar: 2 checks passed, with 6 trials; 1 skipped; 0 failed",
+    ]
+
+
+def test_opcheck_refuses_what_would_check_nothing(wick):
+    assert "did you mean 'sigmoid'" in fail(wick, 1, "opcheck", "exp", "sigmod").lower()
+    assert "'plan' is not a check" in fail(wick, 2, "opcheck", "--checks", "plan")
+    assert "'float8'" in fail(wick, 2, "opcheck", "--dtypes", "float8")
+    assert "none of the dtypes" in fail(wick, 1, "opcheck", "gelu", "--dtypes", "bool")
+    assert "not an option of this command" in fail(wick, 2, "opcheck", "--eager")
