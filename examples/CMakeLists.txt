@@ -25,6 +25,8 @@ endfunction()
 
 wick_example(run_model run_model.c)
 wick_example(classify_digits digits/classify.c)
+wick_example(learn_digits digits/learn.c)
+wick_example(dynamics dynamics/dynamics.c m)
 wick_example(generate generate/generate.c)
 wick_example(process_audio audio/process.c)
 

@@ -75,7 +75,8 @@ static int classify_all(wk_runner *runner, FILE *file) {
 }
 
 int main(int argc, char **argv) {
-  if (argc != 3) return fail("give a model and a file of digits, such as digits.pt2 held_out.txt");
+  if (argc != 3 && argc != 4)
+    return fail("give a model, a file of digits, and optionally other weights");
   FILE *file = fopen(argv[2], "r");
   if (!file) {
     perror(argv[2]);
@@ -83,7 +84,9 @@ int main(int argc, char **argv) {
   }
   wk_program *program = NULL;
   wk_runner *runner = NULL;
-  bool failed = wk_program_load(argv[1], NULL, &program) || wk_runner_new(program, NULL, &runner);
+  wk_load_options options = {sizeof options, .weights = argv[3]};
+  bool failed =
+      wk_program_load(argv[1], &options, &program) || wk_runner_new(program, NULL, &runner);
   int status = failed ? fail(wk_error_message()) : classify_all(runner, file);
   wk_runner_free(runner);
   wk_program_free(program);

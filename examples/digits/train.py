@@ -41,6 +41,13 @@ def train(model: nn.Module, images: Tensor, labels: Tensor) -> None:
             optimizer.step()
 
 
+def images_and_labels() -> tuple[Tensor, Tensor]:
+    digits = load_digits()
+    return torch.tensor(digits.images, dtype=torch.float32).unsqueeze(1), torch.tensor(
+        digits.target
+    )
+
+
 def export(model: nn.Module, path: Path) -> None:
     program = torch.export.export(model, (torch.zeros(1, 1, 8, 8),))
     # Stack traces hold the paths of the machine that exported.
@@ -59,10 +66,7 @@ def write_first_of_each_digit(images: Tensor, labels: Tensor, path: Path) -> Non
 
 def main() -> None:
     torch.manual_seed(0)
-    digits = load_digits()
-    images = torch.tensor(digits.images, dtype=torch.float32).unsqueeze(1)
-    labels = torch.tensor(digits.target)
-
+    images, labels = images_and_labels()
     model = network()
     train(model, images[:-HELD_OUT], labels[:-HELD_OUT])
     model = nn.Sequential(model, nn.Softmax(dim=1)).eval().requires_grad_(False)

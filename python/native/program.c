@@ -1,9 +1,23 @@
 /* The type Program: a loaded archive or script, and what it says about itself. */
 #include "program/program.h"
 
+#include <wick/grad.h>
+
 #include "binding.h"
 
 static wk_program *program_of(PyObject *self) { return ((py_program *)self)->program; }
+
+/* Takes over the program that a call with this status made. */
+static PyObject *adopt(PyTypeObject *type, wk_status status, wk_program *program, PyObject *pool) {
+  py_program *self = py_succeeded(status) ? PyObject_New(py_program, type) : NULL;
+  if (self) {
+    self->program = program;
+    self->pool = Py_NewRef(pool);
+  } else {
+    wk_program_free(program);
+  }
+  return (PyObject *)self;
+}
 
 /* Program(path, data, pool, entry, weights, copy), where one of the first two is None. */
 static PyObject *program_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
@@ -22,14 +36,7 @@ static PyObject *program_new(PyTypeObject *type, PyObject *args, PyObject *Py_UN
   wk_status status = data ? wk_program_load_memory(data, (size_t)size, &options, &program)
                           : wk_program_load(path, &options, &program);
   PyEval_RestoreThread(thread);
-  py_program *self = py_succeeded(status) ? PyObject_New(py_program, type) : NULL;
-  if (self) {
-    self->program = program;
-    self->pool = Py_NewRef(pool);
-  } else {
-    wk_program_free(program);
-  }
-  return py_finish(scope, (PyObject *)self);
+  return py_finish(scope, adopt(type, status, program, pool));
 }
 
 static void program_free(PyObject *self) {
@@ -102,7 +109,50 @@ static PyObject *extra_files(PyObject *self, PyObject *Py_UNUSED(none)) {
   return py_finish(scope, files);
 }
 
+/* The strings of a list, which lasts as long as they are needed. The array is the scope's. */
+static const char **read_names(PyObject *list, int *count) {
+  *count = (int)PyList_Size(list);
+  wk_storage *room = wk_storage_new((size_t)*count * sizeof(const char *));
+  const char **names = room ? room->data : NULL;
+  for (int i = 0; names && i < *count; i++)
+    if (!(names[i] = PyUnicode_AsUTF8AndSize(PyList_GetItem(list, i), NULL))) return NULL;
+  return names;
+}
+
+static PyObject *gradient(PyObject *self, PyObject *args) {
+  PyObject *names;
+  int parameters, cotangents;
+  if (!PyArg_ParseTuple(args, "O!pp", &PyList_Type, &names, &parameters, &cotangents)) return NULL;
+  wk_gradient_options options = {sizeof options, .parameters = parameters,
+                                 .cotangents = cotangents};
+  wk_scope scope = wk_api_begin();
+  if (!(options.wrt = read_names(names, &options.wrt_count))) return py_finish(scope, NULL);
+  wk_program *made;
+  wk_status status = wk_program_gradient(program_of(self), &options, &made);
+  return py_finish(scope, adopt(Py_TYPE(self), status, made, ((py_program *)self)->pool));
+}
+
+static PyObject *training(PyObject *self, PyObject *args) {
+  wk_training_options options = {.size = sizeof options};
+  PyObject *names;
+  int optimizer, nesterov;
+  if (!PyArg_ParseTuple(args, "iO!dddpddd", &optimizer, &PyList_Type, &names,
+                        &options.learning_rate, &options.weight_decay, &options.momentum, &nesterov,
+                        &options.beta1, &options.beta2, &options.epsilon))
+    return NULL;
+  options.optimizer = (wk_optimizer)optimizer;
+  options.nesterov = nesterov;
+  wk_scope scope = wk_api_begin();
+  if (!(options.parameters = read_names(names, &options.parameter_count)))
+    return py_finish(scope, NULL);
+  wk_program *made;
+  wk_status status = wk_program_training(program_of(self), &options, &made);
+  return py_finish(scope, adopt(Py_TYPE(self), status, made, ((py_program *)self)->pool));
+}
+
 static PyMethodDef methods[] = {
+    {"gradient", gradient, METH_VARARGS, NULL},
+    {"training", training, METH_VARARGS, NULL},
     {"ports", ports, METH_VARARGS, NULL},
     {"nesting", nesting, METH_NOARGS, NULL},
     {"extra_files", extra_files, METH_NOARGS, NULL},

@@ -6,6 +6,8 @@
 #include "program/runner.h"
 
 #include "base/system.h"
+#include <wick/grad.h>
+
 #include "binding.h"
 #include "program/array.h"
 #include "tensor/number.h"
@@ -251,7 +253,17 @@ static PyObject *seed(PyObject *self, PyObject *args) {
   Py_RETURN_NONE;
 }
 
+static PyObject *save_weights(PyObject *self, PyObject *args) {
+  const char *path;
+  if (!PyArg_ParseTuple(args, "y", &path)) return NULL;
+  wk_scope scope = wk_api_begin();
+  wk_status status = wk_runner_save_weights(lock_first(self), path);
+  unlock_first(self);
+  return py_finish(scope, py_succeeded(status) ? Py_NewRef(Py_None) : NULL);
+}
+
 static PyMethodDef methods[] = {
+    {"_save_weights", save_weights, METH_VARARGS, NULL},
     {"_state_views", state_views, METH_NOARGS, NULL},
     {"_write_state", write_state, METH_VARARGS, NULL},
     {"reset", reset, METH_NOARGS, "Gives all state the values that it was loaded with."},

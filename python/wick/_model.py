@@ -5,7 +5,7 @@ import functools
 import io
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from wick import _nesting, _wick
 from wick._errors import ArgumentError
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from torch.export import ExportedProgram
 
 INPUTS, OUTPUTS, STATE = range(3)
+OPTIMIZERS = ("sgd", "adamw")
 
 # Models with the same number of threads share their workers.
 shared_pool = functools.cache(_wick.start_pool)
@@ -41,7 +42,7 @@ def ports_of(program: _wick.Program, role: int) -> tuple[Port, ...]:
 class Loaded:
     """What the clones of a model share."""
 
-    arguments: _nesting.ArchiveArguments | _nesting.ScriptArguments
+    arguments: _nesting.ArchiveArguments | _nesting.ScriptArguments | _nesting.WithCotangents
 
     def __init__(self, program: _wick.Program, eager: bool) -> None:
         self.program, self.eager = program, eager
@@ -56,6 +57,12 @@ class Loaded:
             self.arguments = _nesting.ScriptArguments([port.name for port in self.inputs])
             self.nest = _nesting.nest_script_results(paths)
             self.has_lone_output = paths == [""]
+
+    def derive(self, program: _wick.Program) -> "Loaded":
+        """For a program that was made from this one, and whose results end with this one's."""
+        derived = Loaded(program, self.eager)
+        derived.nest = self.nest
+        return derived
 
 
 class Model(_wick.Runner):
@@ -102,6 +109,62 @@ class Model(_wick.Runner):
         for name, value in values.items():
             self._write_state(names.index(name), value)
 
+    def gradient(
+        self, wrt: Sequence[str] = (), *, parameters: bool = False, cotangents: bool = False
+    ) -> "Model":
+        """A model that takes the same arguments and returns (gradients by name, result).
+
+        wrt: the inputs and parameters whose gradients are wanted; by default the floating inputs.
+        parameters: every floating-point parameter too.
+        cotangents: each call takes `cotangents=`, a gradient or None for each leaf of the result.
+            Otherwise they are ones.
+        """
+        origin = self._loaded
+        loaded = origin.derive(origin.program.gradient(names_in(wrt), parameters, cotangents))
+        count = len(loaded.outputs) - len(origin.outputs)
+        names = [port.name.removeprefix("grad_") for port in loaded.outputs[:count]]
+        loaded.nest = lambda leaves: (
+            dict(zip(names, leaves, strict=False)),
+            origin.nest(leaves[count:]),
+        )
+        loaded.has_lone_output = False
+        if cotangents:
+            loaded.arguments = _nesting.WithCotangents(
+                origin.arguments.flatten, len(origin.outputs)
+            )
+        return Model(loaded)
+
+    def trainer(
+        self,
+        optimizer: Literal["sgd", "adamw"] = "sgd",
+        *,
+        parameters: Sequence[str] = (),
+        learning_rate: float = 1e-3,
+        weight_decay: float = 0.0,
+        momentum: float = 0.0,
+        nesterov: bool = False,
+        betas: tuple[float, float] = (0.9, 0.999),
+        epsilon: float = 1e-8,
+    ) -> "Model":
+        """A model each call of which is a step of training on its first result, the loss.
+
+        It starts from the weights that were loaded. They, and the optimizer's own, are its `state`.
+        parameters: the names of those to train; by default all.
+        """
+        if optimizer not in OPTIMIZERS:
+            raise ArgumentError(f"the optimizer must be one of {OPTIMIZERS}, not {optimizer!r}")
+        if 0 in (learning_rate, *betas, epsilon):
+            raise ArgumentError("the learning rate, the betas and epsilon must be above 0")
+        settings = (learning_rate, weight_decay, momentum, nesterov, *betas, epsilon)
+        program = self._loaded.program.training(
+            OPTIMIZERS.index(optimizer), names_in(parameters), *settings
+        )
+        return Model(self._loaded.derive(program))
+
+    def save_weights(self, path: str | os.PathLike[str]) -> None:
+        """Writes the state dict, as it is now, for load_state_dict or load(weights=...)."""
+        self._save_weights(os.fsencode(path))
+
     def clone(self) -> Self:
         """A model that shares this one's weights and plans, with the state that was loaded."""
         return type(self)(self._loaded)
@@ -112,6 +175,10 @@ class Model(_wick.Runner):
             for ports in (self.inputs, self.outputs)
         )
         return f"<wick.Model ({inputs}) -> ({outputs})>"
+
+
+def names_in(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def serialize(program: "ExportedProgram") -> bytes:

@@ -117,6 +117,22 @@ class ScriptArguments:
         return tuple(map(bind(self.names, args, kwargs).get, self.names))
 
 
+class WithCotangents:
+    """A gradient's arguments: the original's, and `cotangents` by name."""
+
+    is_flat = False
+
+    def __init__(self, original: Callable[..., tuple[Any, ...]], count: int) -> None:
+        self.original, self.count = original, count
+
+    def flatten(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
+        own = dict(kwargs)
+        cotangents = own.pop("cotangents", None)
+        if not isinstance(cotangents, tuple | list) or len(cotangents) != self.count:
+            raise TypeError(f"cotangents= must list {self.count} gradients, or None for some")
+        return (*self.original(args, own), *cotangents)
+
+
 def container_for(tree: Any, kind: str) -> Callable[[list[Any]], Any]:
     if not isinstance(tree, dict):
         return type(tree)

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "dispatch/dispatch.h"
-#include "prims/copy.h"
 #include "tensor/tree.h"
 
 /* Operators by name, without namespace or overload. Those that promote their operands need no
@@ -74,7 +73,7 @@ static bool is_castable(wk_box value) {
 }
 
 static wk_box cast_leaf(void *dtype, wk_box leaf) {
-  return is_castable(leaf) ? wk_box_tensor(wk_tensor_cast(leaf.tensor, *(wk_dtype *)dtype)) : leaf;
+  return is_castable(leaf) ? WK_CALL("aten::to.dtype", leaf, wk_box_int(*(wk_dtype *)dtype)) : leaf;
 }
 
 /* False if the operator runs on its operands as they are. */

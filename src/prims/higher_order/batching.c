@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "dispatch/dispatch.h"
-#include "prims/copy.h"
 #include "tensor/tree.h"
 
 /* Elementwise, though their schemas do not say so. */
@@ -167,7 +166,9 @@ static wk_tensor *spread(const batch *b, wk_tensor *result, const int64_t *strid
 
 static wk_box repeat_result(void *context, wk_box leaf) {
   if (leaf.kind != WK_BOX_TENSOR) return leaf;
-  return wk_box_tensor(wk_tensor_clone(spread(context, leaf.tensor, (int64_t[WK_MAX_RANK]){0})));
+  return WK_CALL("aten::clone",
+                 wk_box_tensor(spread(context, leaf.tensor, (int64_t[WK_MAX_RANK]){0})),
+                 wk_box_int(WK_CONTIGUOUS_FORMAT));
 }
 
 /* A view of the first example, repeated with the batch's strides, is the view of each. */

@@ -5,7 +5,6 @@
 #include "dispatch/dispatch.h"
 #include "prims/builtins/builtins.h"
 #include "prims/builtins/print.h"
-#include "prims/copy.h"
 #include "tensor/number.h"
 
 /* It has an effect, as every higher-order operator does, so the call that made `result` stays. */
@@ -28,14 +27,15 @@ static wk_box out_dtype(const wk_args *args) {
   wk_box widened = wk_box_list(NULL, 0);
   for (int i = 2; i < args->count; i++) {
     wk_tensor *tensor = wk_unbox_tensor(args->at[i]);
-    wk_list_append(widened.list,
-                   tensor ? wk_box_tensor(wk_tensor_cast(tensor, working)) : args->at[i]);
+    wk_list_append(widened.list, tensor
+                                     ? WK_CALL("aten::to.dtype", args->at[i], wk_box_int(working))
+                                     : args->at[i]);
   }
   if (wk_failed()) return WK_INVALID;
   wk_box result = wk_callable_call(args->at[0].callable, widened.list->at, widened.list->count);
   if (result.kind != WK_BOX_TENSOR)
     return WK_FAIL_BOX(WK_ERR_ARGUMENT, "the operator must give a tensor");
-  return wk_box_tensor(wk_tensor_cast(result.tensor, wanted));
+  return WK_CALL("aten::to.dtype", result, wk_box_int(wanted));
 }
 
 /* The number of the value that a field of str.format asks for: `{}`, `{1}` or `{name}`. */
