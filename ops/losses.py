@@ -25,8 +25,9 @@ def weighted(losses: Tensor, weight: Tensor | None) -> Tensor:
     return losses * weight
 
 
-@register_decomposition(aten.mse_loss.default, dtypes="floating", promotion="common")
+@register_decomposition(aten.mse_loss.default, dtypes="floating")
 def mse_loss(input: Tensor, target: Tensor, reduction: int) -> Tensor:
+    """Not widened: PyTorch rounds a half-precision difference before it squares it."""
     return reduce_loss(torch.square(input - target), reduction)
 
 
