@@ -21,21 +21,34 @@ enum {
   POLL_NS = 1000 * 1000,
   POLLS_PER_CLOCK_CHECK = 256,
   POLLS_BEFORE_YIELD = 4096,
-  /* Several ranges for each thread let the others make up for a slow one. */
-  RANGES_PER_THREAD = 4,
+  /* Small parts let the others make up for a slow thread, and cost little, since a thread claims
+   * this fraction of its remaining share at once. */
+  PARTS_PER_THREAD = 64,
+  CLAIM_DIVISOR = 3,
 };
 
+/* Items, cut into nearly equal parts. */
+typedef struct job_cut {
+  wk_range_fn *run;
+  void *job;
+  int64_t count, parts;
+} job_cut;
+
+/* Parts that nobody has begun, in one word. */
+typedef struct share {
+  alignas(uint64_t) uint32_t next;
+  uint32_t end;
+} share;
+
 typedef struct member {
-  alignas(WK_CACHE_LINE) _Atomic int64_t next_task;
-  int64_t end_task;
+  alignas(WK_CACHE_LINE) _Atomic share unclaimed;
   wk_pool *pool;
   pthread_t thread;
 } member;
 
 struct wk_pool {
   alignas(WK_CACHE_LINE) _Atomic uint64_t epoch;
-  wk_task_fn *run;
-  void *job;
+  job_cut cut;
   wk_float_mode float_mode;
   int threads;
   atomic_bool stopping;
@@ -54,14 +67,35 @@ struct wk_pool {
 
 static size_t pool_bytes(int threads) { return sizeof(wk_pool) + (size_t)threads * sizeof(member); }
 
-static void run_tasks(wk_pool *pool, int self) {
-  for (int i = 0; i < pool->threads; i++) {
-    member *owner = &pool->members[(self + i) % pool->threads];
-    while (atomic_load_explicit(&owner->next_task, memory_order_relaxed) < owner->end_task) {
-      int64_t task = atomic_fetch_add_explicit(&owner->next_task, 1, memory_order_relaxed);
-      if (task < owner->end_task) pool->run(pool->job, task, self);
+static void run_share(wk_pool *pool, int self) {
+  const job_cut *cut = &pool->cut;
+  _Atomic share *own = &pool->members[self].unclaimed;
+  for (share left = *own; left.next < left.end;) {
+    uint32_t end = left.next + (uint32_t)wk_max((left.end - left.next) / CLAIM_DIVISOR, 1);
+    if (!atomic_compare_exchange_weak(own, &left, ((share){end, left.end}))) continue;
+    cut->run(cut->job, wk_run_start(cut->count, cut->parts, left.next),
+             wk_run_start(cut->count, cut->parts, end), self);
+    left = *own;
+  }
+}
+
+/* Takes the far half of another's share, so that both go on through consecutive items. */
+static bool steal_share(wk_pool *pool, int self) {
+  for (int i = 1; i < pool->threads; i++) {
+    _Atomic share *other = &pool->members[(self + i) % pool->threads].unclaimed;
+    for (share left = *other; left.next < left.end;) {
+      uint32_t middle = left.next + (left.end - left.next) / 2;
+      if (!atomic_compare_exchange_weak(other, &left, ((share){left.next, middle}))) continue;
+      pool->members[self].unclaimed = (share){middle, left.end};
+      return true;
     }
   }
+  return false;
+}
+
+static void run_parts(wk_pool *pool, int self) {
+  do run_share(pool, self);
+  while (steal_share(pool, self));
 }
 
 static uint64_t await_change(wk_pool *pool, uint64_t seen) {
@@ -87,7 +121,7 @@ static void *work(void *argument) {
     pool->helping++;
     if (pool->epoch == epoch) {
       if (wk_float_mode_get() != pool->float_mode) wk_float_mode_set(pool->float_mode);
-      run_tasks(pool, (int)(self - pool->members));
+      run_parts(pool, (int)(self - pool->members));
     }
     pool->helping--;
   }
@@ -150,29 +184,23 @@ void wk_pool_stop(wk_pool *pool) {
 
 int wk_pool_threads(const wk_pool *pool) { return pool ? pool->threads : 1; }
 
-/* Where the `index`th of `parts` nearly equal shares of `count` begins. */
-static int64_t share_start(int64_t count, int64_t parts, int64_t index) {
-  return count / parts * index + wk_min(index, count % parts);
-}
-
-void wk_parallel(wk_pool *pool, int64_t count, wk_task_fn *run, void *job) {
-  if (count <= 1 || wk_pool_threads(pool) == 1 || atomic_exchange(&pool->busy, true)) {
-    for (int64_t task = 0; task < count; task++) run(job, task, 0);
+static void run_cut(wk_pool *pool, job_cut cut) {
+  if (cut.parts <= 1 || atomic_exchange(&pool->busy, true)) {
+    cut.run(cut.job, 0, cut.count, 0);
     return;
   }
   for (int i = 0; i < pool->threads; i++) {
-    member *owner = &pool->members[i];
-    atomic_store_explicit(&owner->next_task, share_start(count, pool->threads, i),
-                          memory_order_relaxed);
-    owner->end_task = share_start(count, pool->threads, i + 1);
+    /* Rounding up leaves the caller, who starts first, the larger share. */
+    share parts = {(uint32_t)wk_ceil_div(cut.parts * i, pool->threads),
+                   (uint32_t)wk_ceil_div(cut.parts * (i + 1), pool->threads)};
+    atomic_store_explicit(&pool->members[i].unclaimed, parts, memory_order_relaxed);
   }
-  pool->run = run;
-  pool->job = job;
+  pool->cut = cut;
   pool->float_mode = wk_float_mode_get();
   pool->epoch++;
   if (pool->sleepers > 0 && pool->process == getpid()) wake_sleepers(pool);
 
-  run_tasks(pool, 0);
+  run_parts(pool, 0);
 
   pool->epoch++;
   for (int polls = 0; pool->helping > 0; wk_cpu_relax()) {
@@ -184,25 +212,28 @@ void wk_parallel(wk_pool *pool, int64_t count, wk_task_fn *run, void *job) {
   atomic_store_explicit(&pool->busy, false, memory_order_release);
 }
 
-typedef struct ranges {
-  int64_t count, parts;
-  wk_range_fn *run;
-  void *job;
-} ranges;
-
-static void run_range(void *job, int64_t task, int thread) {
-  const ranges *split = job;
-  split->run(split->job, share_start(split->count, split->parts, task),
-             share_start(split->count, split->parts, task + 1), thread);
+static int64_t most_parts(const wk_pool *pool) {
+  return wk_pool_threads(pool) == 1 ? 1 : (int64_t)pool->threads * PARTS_PER_THREAD;
 }
 
 void wk_parallel_ranges(wk_pool *pool, int64_t count, int64_t grain, wk_range_fn *run, void *job) {
   if (count <= 0) return;
   int64_t threads = wk_pool_threads(pool);
-  int64_t parts = threads == 1 ? 1 : wk_min(count / wk_max(grain, 1), threads * RANGES_PER_THREAD);
+  int64_t parts = wk_min(count / wk_max(grain, 1), most_parts(pool));
   if (parts > threads) parts -= parts % threads;
-  if (parts <= 1)
-    run(job, 0, count, 0);
-  else
-    wk_parallel(pool, parts, run_range, &(ranges){count, parts, run, job});
+  run_cut(pool, (job_cut){run, job, count, parts});
+}
+
+typedef struct tasks {
+  wk_task_fn *run;
+  void *job;
+} tasks;
+
+static void run_tasks(void *job, int64_t begin, int64_t end, int thread) {
+  const tasks *each = job;
+  for (int64_t task = begin; task < end; task++) each->run(each->job, task, thread);
+}
+
+void wk_parallel(wk_pool *pool, int64_t count, wk_task_fn *run, void *job) {
+  run_cut(pool, (job_cut){run_tasks, &(tasks){run, job}, count, wk_min(count, most_parts(pool))});
 }

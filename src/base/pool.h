@@ -9,6 +9,12 @@ wk_pool *wk_pool_start(int threads);
 void wk_pool_stop(wk_pool *pool);
 int wk_pool_threads(const wk_pool *pool);
 
+/* Where the `index`th of `parts` nearly equal runs of `count` items begins. The longer runs are
+ * spread out, so that any half of the runs has half of the items. */
+static inline int64_t wk_run_start(int64_t count, int64_t parts, int64_t index) {
+  return count / parts * index + count % parts * index / parts;
+}
+
 /* `thread` is below wk_pool_threads() and picks the task's scratch memory; 0 is the caller.
  * Errors are per thread, so a task reports trouble through `job` and never calls wk_fail. */
 typedef void wk_task_fn(void *job, int64_t task, int thread);
@@ -19,6 +25,8 @@ typedef void wk_task_fn(void *job, int64_t task, int thread);
  * caller's job, runs on the calling thread. Not to be called from a task. */
 void wk_parallel(wk_pool *pool, int64_t count, wk_task_fn *run, void *job);
 
-/* Splits [0, count) into ranges of at least `grain` items: the least that is worth a hand-off. */
+/* Splits [0, count) into ranges of at least `grain` items: the least that is worth a hand-off.
+ * A thread's ranges start long and grow shorter, so that all finish together even if one is slow.
+ */
 typedef void wk_range_fn(void *job, int64_t begin, int64_t end, int thread);
 void wk_parallel_ranges(wk_pool *pool, int64_t count, int64_t grain, wk_range_fn *run, void *job);

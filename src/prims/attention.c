@@ -1,4 +1,4 @@
-/* scaled_dot_product_attention. A task is a few tiles of one head's queries. */
+/* scaled_dot_product_attention. A task is one tile of one head's queries. */
 #include "prims/attention.h"
 
 #include <math.h>
@@ -9,7 +9,7 @@
 #include "prims/rows.h"
 
 enum { BATCH, HEADS, ROWS, COLUMNS, RANK };
-enum { TASKS_PER_THREAD = 4, FEW_QUERIES = 24 };
+enum { FEW_QUERIES = 24 };
 
 /* Multiplications that are worth a hand-off. Reading the keys costs as much as several queries. */
 enum { TASK_WORK = 65536, MIN_QUERIES_OF_WORK = 8 };
@@ -17,7 +17,7 @@ enum { TASK_WORK = 65536, MIN_QUERIES_OF_WORK = 8 };
 typedef struct layout {
   const wk_attention_table *kernels;
   wk_attention_head head; /* without its addresses */
-  int64_t tiles, tasks_per_head, grain;
+  int64_t tiles, grain;
 } layout;
 
 typedef struct job {
@@ -65,15 +65,10 @@ static void prepare(const wk_call *call, wk_scratch_needs *needs) {
   l->kernels = wk_attention_kernels();
   l->head = describe_head(call);
   l->tiles = l->kernels->tile_count(l->head.queries);
-  int64_t to_share = call->threads > 1
-                         ? wk_ceil_div((int64_t)call->threads * TASKS_PER_THREAD, head_count(call))
-                         : 1;
-  l->tasks_per_head =
-      wk_max(wk_ceil_div(l->tiles, WK_ATTENTION_MAX_TILES), wk_min(to_share, l->tiles));
-  int64_t queries = wk_max(l->head.queries / l->tasks_per_head, MIN_QUERIES_OF_WORK);
+  int64_t queries = wk_max(l->head.queries / l->tiles, MIN_QUERIES_OF_WORK);
   l->grain = (int64_t)ceil(TASK_WORK / ((double)queries * work_per_query(&l->head)));
   needs->per_thread =
-      l->kernels->scratch_size(&l->head, (int)wk_ceil_div(l->tiles, l->tasks_per_head));
+      l->kernels->scratch_size(&l->head, (int)wk_min(l->tiles, WK_ATTENTION_MAX_TILES));
 }
 
 /* The matrix that a head of the queries uses. */
@@ -90,23 +85,23 @@ static void run_tasks(void *context, int64_t begin, int64_t end, int thread) {
   const job *j = context;
   const layout *l = j->call->state;
   wk_attention_head head = l->head;
-  int64_t each = l->tiles / l->tasks_per_head, longer = l->tiles % l->tasks_per_head;
-  for (int64_t task = begin; task < end; task++) {
-    int64_t number = task / l->tasks_per_head, part = task % l->tasks_per_head;
+  for (int64_t count; begin < end; begin += count) {
+    int64_t number = begin / l->tiles, first = begin % l->tiles;
+    int64_t of_head = wk_min(l->tiles - first, end - begin);
+    count = wk_ceil_div(of_head, wk_ceil_div(of_head, WK_ATTENTION_MAX_TILES));
     head.output = matrix_of(j, WK_ATTENTION_OUTPUT, number);
     head.query = matrix_of(j, WK_ATTENTION_QUERY, number);
     head.key = matrix_of(j, WK_ATTENTION_KEY, number);
     head.value = matrix_of(j, WK_ATTENTION_VALUE, number);
     head.mask = matrix_of(j, WK_ATTENTION_MASK, number);
-    l->kernels->attend(&head, part * each + wk_min(part, longer), (int)each + (part < longer),
-                       wk_frame_scratch(j->frame, thread));
+    l->kernels->attend(&head, first, (int)count, wk_frame_scratch(j->frame, thread));
   }
 }
 
 static bool run(const wk_call *call, const wk_frame *frame) {
   const layout *l = call->state;
-  wk_parallel_ranges(frame->context->pool, head_count(call) * l->tasks_per_head, l->grain,
-                     run_tasks, &(job){call, frame});
+  wk_parallel_ranges(frame->context->pool, head_count(call) * l->tiles, l->grain, run_tasks,
+                     &(job){call, frame});
   return true;
 }
 

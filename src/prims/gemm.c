@@ -18,17 +18,13 @@ enum {
   /* Multiplications that outweigh a hand-off. Fewer rows than this are bound by loads instead. */
   GRAIN_PRODUCTS = 200000,
   LOAD_BOUND_ROWS = 4,
+  /* With this many rows a thread computes for far longer than its panels take to arrive. */
+  OWN_ROWS = 48,
   /* Enough that a thread that is held up can be helped. */
   TASKS_PER_THREAD = 4,
   /* So many that one more or less does not matter. */
   UNFAIR_TASKS_PER_THREAD = 32,
 };
-
-/* Where one of `parts` nearly equal runs starts. The longer runs are spread out, so that any half
- * of the runs has half of the items. */
-static int64_t run_start(int64_t total, int64_t parts, int64_t part) {
-  return total / parts * part + total % parts * part / parts;
-}
 
 static int64_t tile_start(const wk_gemm *gemm, int64_t tile) {
   return tile * gemm->tile_rows + wk_min(tile, gemm->taller_tiles);
@@ -63,20 +59,30 @@ static void divide_work(wk_gemm *gemm, int64_t batch, int threads) {
   double affordable = products * (double)batch / GRAIN_PRODUCTS;
   int64_t wanted = threads == 1 ? 1 : (int64_t)threads * TASKS_PER_THREAD;
   if (affordable < (double)wanted) wanted = (int64_t)affordable;
+  /* With enough rows to pay for reading all of the right operand, each thread keeps its own, and
+   * so finds them in its cache from one layer to the next. */
+  bool shares_rows = wanted >= threads && batch == 1 && gemm->rows / threads >= OWN_ROWS;
+  if (shares_rows) down = wk_min(wk_round_up(down, threads), tiles);
   while (wanted > 1 && (down < tiles || across < panels)) {
-    /* Threads share out the columns, and so each reads only its part of the right operand, unless
-     * the left one is much the larger. */
+    /* Otherwise they share out the columns, and so each reads only its part of the right operand,
+     * unless the left one is much the larger. */
     bool is_tall = gemm->rows / down > 2 * gemm->columns / across && gemm->rows > gemm->columns;
     bool cuts_rows = across == panels || (is_tall && down < tiles);
     int64_t tasks = batch * down * across;
-    bool is_fair = (cuts_rows ? tasks : batch * across) % threads == 0;
+    bool is_fair = (cuts_rows || shares_rows ? tasks : batch * across) % threads == 0;
     if (tasks >= wanted && (is_fair || tasks >= UNFAIR_TASKS_PER_THREAD * threads)) break;
     down += cuts_rows;
     across += !cuts_rows;
   }
+  /* A thread joins the neighbouring blocks that it claims, so thinner ones cost next to nothing. */
+  if (wanted > 1) {
+    int64_t thinner = panels / gemm->panels_at_once;
+    if (across % threads == 0) thinner -= thinner % threads;
+    across = wk_max(across, thinner);
+  }
   gemm->row_blocks = down;
   gemm->column_blocks = across;
-  gemm->column_blocks_at_once = across % threads == 0 ? across / threads : across;
+  gemm->column_blocks_at_once = across % threads == 0 && !shares_rows ? across / threads : across;
   gemm->tasks = down * across;
   double grain = GRAIN_PRODUCTS * (double)gemm->tasks / products;
   gemm->grain = wk_max((int64_t)grain, 1);
@@ -90,9 +96,10 @@ void wk_gemm_prepare(wk_gemm *gemm, int64_t batch, int threads) {
   gemm->taller_tiles = gemm->rows % gemm->tiles;
   gemm->panels = wk_ceil_div(gemm->columns, routines->panel_width);
   gemm->block_depth = choose_block_depth(gemm);
+  int64_t sweep = gemm->right_is_packed ? 1 : panels_per_sweep(routines, gemm->right_strides[1]);
+  gemm->panels_at_once = wk_min(gemm->panels, sweep);
   divide_work(gemm, batch, threads);
 
-  gemm->panels_at_once = wk_min(gemm->panels, panels_per_sweep(routines, gemm->right_strides[1]));
   int64_t right_bytes = gemm->panels_at_once * gemm->block_depth * panel_row_bytes(routines);
   gemm->right_scratch = gemm->right_is_packed ? 0 : wk_align((size_t)right_bytes);
 
@@ -154,6 +161,8 @@ static void multiply_packed_panels(block *work) {
     int64_t ahead = work->tile_count == 1 ? STREAM_PREFETCH_BYTES : panel_bytes;
     if (panel + 1 == work->end_panel && !work->is_last)
       ahead = (work->first_panel - panel) * panel_bytes + tile->depth * row_bytes;
+    else if (panel + 1 == work->end_panel && work->tile_count > 1)
+      ahead -= work->start * row_bytes; /* where the next task begins */
     tile->prefetch = (uintptr_t)tile->panel + (uintptr_t)ahead;
     multiply_panel(work, panel);
   }
@@ -195,16 +204,15 @@ static void locate_left(block *work, char *scratch) {
   work->tile.left_stride = source.columns;
 }
 
-void wk_gemm_run_task(const wk_gemm *gemm, const wk_gemm_data *data, int64_t task, void *scratch) {
-  /* Consecutive tasks, which one thread takes, cross its share of the columns and then go down. */
-  int64_t share = gemm->column_blocks_at_once, line = task / share;
-  int64_t down = line % gemm->row_blocks, across = line / gemm->row_blocks * share + task % share;
+/* Computes one block of rows, in the column blocks from `across` up to `end_across`. */
+static void multiply_blocks(const wk_gemm *gemm, const wk_gemm_data *data, int64_t down,
+                            int64_t across, int64_t end_across, void *scratch) {
   block work = {.gemm = gemm, .data = data, .addend = data->addend};
-  work.first_tile = run_start(gemm->tiles, gemm->row_blocks, down);
-  work.tile_count = run_start(gemm->tiles, gemm->row_blocks, down + 1) - work.first_tile;
+  work.first_tile = wk_run_start(gemm->tiles, gemm->row_blocks, down);
+  work.tile_count = wk_run_start(gemm->tiles, gemm->row_blocks, down + 1) - work.first_tile;
   work.first_row = tile_start(gemm, work.first_tile);
-  work.first_panel = run_start(gemm->panels, gemm->column_blocks, across);
-  work.end_panel = run_start(gemm->panels, gemm->column_blocks, across + 1);
+  work.first_panel = wk_run_start(gemm->panels, gemm->column_blocks, across);
+  work.end_panel = wk_run_start(gemm->panels, gemm->column_blocks, end_across);
   work.tile.output_stride = gemm->output_stride;
   work.tile.addend_stride = gemm->addend_stride;
   while (!work.is_last) {
@@ -220,6 +228,16 @@ void wk_gemm_run_task(const wk_gemm *gemm, const wk_gemm_data *data, int64_t tas
     work.start += work.tile.depth;
     work.addend = data->output;
     work.tile.addend_stride = gemm->output_stride;
+  }
+}
+
+void wk_gemm_run_tasks(const wk_gemm *gemm, const wk_gemm_data *data, int64_t begin, int64_t end,
+                       void *scratch) {
+  /* Consecutive tasks, which one thread takes, cross its share of the columns and then go down. */
+  for (int64_t share = gemm->column_blocks_at_once, count; begin < end; begin += count) {
+    int64_t line = begin / share, across = line / gemm->row_blocks * share + begin % share;
+    count = wk_min(share - begin % share, end - begin);
+    multiply_blocks(gemm, data, line % gemm->row_blocks, across, across + count, scratch);
   }
 }
 

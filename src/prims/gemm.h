@@ -39,8 +39,10 @@ typedef struct wk_gemm_data {
 
 /* For `batch` such products, to be shared among `threads`. */
 void wk_gemm_prepare(wk_gemm *gemm, int64_t batch, int threads);
-/* Computes one block of the output. Tasks may run at once, each with its own scratch memory. */
-void wk_gemm_run_task(const wk_gemm *gemm, const wk_gemm_data *data, int64_t task, void *scratch);
+/* Computes the blocks of the output numbered from `begin` up to `end`, faster than one by one.
+ * Tasks may run at once, each thread with its own scratch memory. */
+void wk_gemm_run_tasks(const wk_gemm *gemm, const wk_gemm_data *data, int64_t begin, int64_t end,
+                       void *scratch);
 
 /* The packed form of a right operand depends on nothing but the operand and the routines. */
 size_t wk_gemm_packed_size(const wk_gemm_routines *routines, int64_t depth, int64_t columns);

@@ -172,9 +172,11 @@ static void run_tasks(void *context, int64_t begin, int64_t end, int thread) {
   const matmul_job *job = context;
   const wk_gemm *gemm = &job->state->gemm;
   void *scratch = gemm->scratch ? wk_frame_scratch(job->frame, thread) : NULL;
-  for (int64_t task = begin; task < end; task++) {
-    wk_gemm_data product = locate_product(job, task / gemm->tasks);
-    wk_gemm_run_task(gemm, &product, task % gemm->tasks, scratch);
+  for (int64_t count; begin < end; begin += count) {
+    wk_gemm_data product = locate_product(job, begin / gemm->tasks);
+    int64_t first = begin % gemm->tasks;
+    count = wk_min(gemm->tasks - first, end - begin);
+    wk_gemm_run_tasks(gemm, &product, first, first + count, scratch);
   }
 }
 

@@ -123,6 +123,24 @@ static void a_pool_runs_each_task_once_in_the_callers_mode(void **state) {
   wk_pool_stop(pool);
 }
 
+enum { STALLED_TASKS = 90 };
+
+/* The first task of the worker's share waits for the last, which only a thief can run. */
+static void stall_or_count(void *job, int64_t task, int thread) {
+  atomic_int *visits = job;
+  while (task == STALLED_TASKS / 2 && thread == 1 && !visits[STALLED_TASKS - 1]) usleep(50);
+  if (task == 0) usleep(2000);
+  visits[task]++;
+}
+
+static void a_thread_that_is_held_up_is_helped(void **state) {
+  wk_pool *pool = wk_pool_start(2);
+  atomic_int visits[STALLED_TASKS] = {0};
+  wk_parallel(pool, STALLED_TASKS, stall_or_count, visits);
+  for (int task = 0; task < STALLED_TASKS; task++) assert_int_equal(visits[task], 1);
+  wk_pool_stop(pool);
+}
+
 static void a_pool_still_works_in_the_child_of_a_fork(void **state) {
   wk_pool *pool = wk_pool_start(2);
   usleep(5000);
@@ -149,6 +167,7 @@ int main(void) {
       WK_TEST(quoted_text_is_valid_json_whatever_it_held),
       WK_TEST(every_half_converts_back_and_ties_go_to_even),
       WK_TEST(a_pool_runs_each_task_once_in_the_callers_mode),
+      WK_TEST(a_thread_that_is_held_up_is_helped),
       WK_TEST(a_pool_still_works_in_the_child_of_a_fork),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

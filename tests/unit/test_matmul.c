@@ -205,6 +205,7 @@ static void results_do_not_depend_on_the_threads(void **state) {
   static const problem problems[] = {
       {WK_FLOAT32, 1, 1, 700, 500, PACKED | BIAS},
       {WK_FLOAT32, 1, 16, 1100, 100, PACKED | RESIDUAL},
+      {WK_FLOAT32, 1, 150, 1100, 70, PACKED | BIAS},
       {WK_FLOAT32, 1, 397, 90, 40, COLUMN_MAJOR_INPUT},
       {WK_FLOAT64, 5, 37, 50, 61, COLUMN_MAJOR_WEIGHT},
   };

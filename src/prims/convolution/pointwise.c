@@ -50,8 +50,7 @@ static void run(const wk_convolution *conv, const wk_convolution_data *data,
       .right = data->weight + channel * gemm.depth,
       .bias = data->bias ? data->bias + channel : NULL,
       .addend = data->residual ? data->residual + pixel * conv->residual_stride + channel : NULL};
-  for (int64_t task = 0; task < gemm.tasks; task++)
-    wk_gemm_run_task(&gemm, &operands, task, scratch);
+  wk_gemm_run_tasks(&gemm, &operands, 0, gemm.tasks, scratch);
 }
 
 const wk_convolution_algorithm wk_pointwise_algorithm = {
