@@ -183,22 +183,27 @@ def shifted_states(states: Tensor, steps: int, fill: float) -> Tensor:
 
 def ctc_likelihoods(
     log_probs: Tensor, labels: Tensor, frames: Tensor, lengths: Tensor, blank: int
-) -> Tensor:
-    """The forward algorithm, whose states are the labels with a blank on either side of each."""
+) -> tuple[Tensor, list[Tensor]]:
+    """The forward algorithm, whose states are the labels with a blank on either side of each.
+    It also returns the states' log-probabilities at each frame."""
+    in_range = torch.all((frames >= 0) & (frames <= log_probs.size(0)))
+    aten._assert_async.msg(in_range, "input_lengths must lie within log_probs")
     interleaved = torch.stack([torch.full_like(labels, blank), labels], 2).flatten(1)
     states = aten.constant_pad_nd(interleaved, [0, 1], blank)
     # A path may step over a blank only between different labels.
     no_leap = states == shifted_states(states, 2, float(blank))
     start = torch.where(torch.arange(states.size(1)) == 0, 0.0, -math.inf)
     paths = start.to(log_probs.dtype).expand(states.shape)
+    history: list[Tensor] = []
     for t in range(log_probs.size(0)):
         leaps = shifted_states(paths, 2, -math.inf).masked_fill(no_leap, -math.inf)
         arrivals = torch.stack([paths, shifted_states(paths, 1, -math.inf), leaps])
         advanced = torch.logsumexp(arrivals, [0]) + torch.gather(log_probs[t], 1, states)
         paths = torch.where(frames.unsqueeze(1) > t, advanced, paths)
+        history.append(paths)
     final_blank = 2 * lengths.unsqueeze(1)
     final_label = torch.gather(shifted_states(paths, 1, -math.inf), 1, final_blank)
-    return torch.logaddexp(torch.gather(paths, 1, final_blank), final_label).squeeze(1)
+    return torch.logaddexp(torch.gather(paths, 1, final_blank), final_label).squeeze(1), history
 
 
 @register_decomposition(aten.ctc_loss.Tensor)
@@ -214,11 +219,8 @@ def ctc_loss(
     batched = widened(log_probs if log_probs.dim() == 3 else log_probs.unsqueeze(1))
     frames = input_lengths.reshape([batched.size(1)])
     lengths = target_lengths.to(torch.int64).reshape([batched.size(1)])
-    in_range = torch.all((frames >= 0) & (frames <= batched.size(0)))
-    aten._assert_async.msg(in_range, "input_lengths must lie within log_probs")
-    losses = -ctc_likelihoods(
-        batched, padded_labels(targets, lengths, blank), frames, lengths, blank
-    )
+    labels = padded_labels(targets, lengths, blank)
+    losses = -ctc_likelihoods(batched, labels, frames, lengths, blank)[0]
     if zero_infinity:
         losses = losses.masked_fill(losses == math.inf, 0)
     if reduction == 1:
@@ -236,6 +238,36 @@ def ctc_loss_of_lists(
     reduction: int,
     zero_infinity: bool,
 ) -> Tensor:
-    frames = torch.stack([torch.full([], length) for length in input_lengths])
-    lengths = torch.stack([torch.full([], length) for length in target_lengths])
+    frames, lengths = torch.tensor(input_lengths), torch.tensor(target_lengths)
     return ctc_loss(log_probs, targets, frames, lengths, blank, reduction, zero_infinity)
+
+
+@register_decomposition(aten._ctc_loss.default)
+def ctc_loss_and_history(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: list[int],
+    target_lengths: list[int],
+    blank: int,
+    zero_infinity: bool,
+) -> tuple[Tensor, Tensor]:
+    """`zero_infinity` concerns only the gradient."""
+    if log_probs.dim() != 3 or [len(input_lengths), len(target_lengths)] != [log_probs.size(1)] * 2:
+        raise RuntimeError(f"expected [frames, batch, classes] and lengths, not {log_probs.shape}")
+    frames, lengths = torch.tensor(input_lengths), torch.tensor(target_lengths)
+    labels = padded_labels(targets, lengths, blank)[:, : max(target_lengths)]
+    likelihoods, history = ctc_likelihoods(log_probs, labels, frames, lengths, blank)
+    return -likelihoods, torch.stack(history, 1)
+
+
+@register_decomposition(aten._ctc_loss.Tensor)
+def ctc_loss_and_history_of_tensors(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: Tensor,
+    target_lengths: Tensor,
+    blank: int,
+    zero_infinity: bool,
+) -> tuple[Tensor, Tensor]:
+    frames, lengths = aten._tensor_to_list(input_lengths), aten._tensor_to_list(target_lengths)
+    return aten._ctc_loss.default(log_probs, targets, frames, lengths, blank, zero_infinity)

@@ -55,3 +55,10 @@ SPOKEN = torch.tensor([[1, 1, 2], [4, 3, 0], [2, 2, 2]])
 )
 def test_losses(wick, op, args, kwargs, reduction):
     wick.check_op(op, *args, reduction=reduction, **kwargs)
+
+
+def test_the_lowered_ctc_loss_gives_its_forward_table(wick):
+    log_probs, targets = torch.randn(6, 2, 4).log_softmax(2), torch.tensor([[1, 1, 2], [3, 2, 1]])
+    wick.check_op(
+        aten._ctc_loss.Tensor, log_probs, targets, torch.tensor([6, 6]), torch.tensor([2, 2])
+    )
