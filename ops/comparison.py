@@ -138,6 +138,8 @@ def masked_fill_tensor(input: Tensor, mask: Tensor, value: Tensor) -> Tensor:
     check_fill_mask(mask)
     if value.dim() != 0:
         raise RuntimeError(f"the value must have no dimensions, but has sizes {value.shape}")
+    if value.is_complex() and not input.is_complex() and input.dtype != torch.bool:
+        aten._assert_async.msg(torch.imag(value) == 0, "a real tensor cannot hold a complex value")
     return torch.where(mask, value.to(input.dtype), input).contiguous()
 
 

@@ -391,6 +391,8 @@ def multinomial(
         raise RuntimeError(f"the weights must have 1 or 2 dimensions, not sizes {input.shape}")
     if num_samples < 1 or (not replacement and num_samples > input.size(-1)):
         raise RuntimeError(f"cannot draw {num_samples} samples from {input.size(-1)} categories")
+    if input.size(-1) > 1 << 24:
+        raise RuntimeError(f"there may be at most 2^24 categories, not {input.size(-1)}")
     usable = ((input >= 0) & torch.isfinite(input)).all() & (input > 0).any(-1).all()
     aten._assert_async(usable, "the weights must be finite, not negative and not all zero")
     weights = input.to(torch.float64)

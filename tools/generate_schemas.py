@@ -9,10 +9,11 @@ from pathlib import Path
 import torch
 
 # These register their operators.
+import torch.nn.modules.linear_cross_entropy
 import torchvision  # noqa: F401
 import transformers.integrations.moe  # noqa: F401
 
-NAMESPACES = ("aten::", "prim::")
+NAMESPACES = ("aten::", "prim::", "torch_nn::")
 # Custom operators that popular libraries leave in ordinary exports.
 LIBRARY_OPERATORS = {
     "torchvision::deform_conv2d", "torchvision::nms", "torchvision::roi_align",
@@ -33,6 +34,11 @@ MAY_RETURN_INPUT = {
     "unsafe_split_with_sizes", "_unsafe_view", "lift",
 }  # fmt: skip
 WRITES_STATISTICS = {"batch_norm", "native_batch_norm", "instance_norm", "_batch_norm_impl_index"}
+EXACT_OUT = {
+    "aminmax", "complex", "gather", "index_select", "kthvalue", "masked_select", "multinomial",
+    "polar", "take",
+}  # fmt: skip
+SEPARATE_OUT = {"cat", "gather", "index_select", "kthvalue", "masked_select", "take"}
 
 
 def full_name(schema: torch.FunctionSchema) -> str:
@@ -47,6 +53,8 @@ def facts(schema: torch.FunctionSchema) -> list[str]:
         words.append("may_return_input")
     if name in WRITES_STATISTICS:
         words.append("writes_statistics")
+    if any(argument.is_out for argument in schema.arguments):
+        words += ["exact_out"] * (name in EXACT_OUT) + ["separate_out"] * (name in SEPARATE_OUT)
     return words
 
 

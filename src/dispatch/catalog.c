@@ -16,6 +16,8 @@ static const struct {
     {"changes_metadata", WK_OP_CHANGES_METADATA},
     {"may_return_input", WK_OP_MAY_RETURN_INPUT},
     {"writes_statistics", WK_OP_WRITES_STATISTICS},
+    {"exact_out", WK_OP_EXACT_OUT},
+    {"separate_out", WK_OP_SEPARATE_OUT},
 };
 
 static wk_catalog_entry read_entry(const char *line) {

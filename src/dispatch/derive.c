@@ -101,7 +101,31 @@ static wk_box resize_and_write(wk_box out, wk_box result) {
   return write_into(out, result);
 }
 
-static wk_box call_out(const wk_schema *schema, const wk_op *functional, const wk_box *args) {
+/* Like PyTorch, this lets tensors with gaps pass, since they may interleave. */
+static bool overlaps(const wk_tensor *out, wk_box input) {
+  for (int i = 0; input.kind == WK_BOX_LIST && i < input.list->count; i++)
+    if (overlaps(out, input.list->at[i])) return true;
+  if (input.kind != WK_BOX_TENSOR) return false;
+  return out == input.tensor ||
+         (wk_tensors_may_overlap(out, input.tensor) && wk_geometry_is_dense(&out->geo) &&
+          wk_geometry_is_dense(&input.tensor->geo));
+}
+
+/* A derived overload could do without these rules, but PyTorch has them. */
+static bool check_out(const wk_op *op, wk_box out, wk_box result, const wk_box *inputs, int count) {
+  if (out.kind != WK_BOX_TENSOR || result.kind != WK_BOX_TENSOR) return true;
+  wk_dtype dtype = result.tensor->geo.dtype;
+  if (op->facts & WK_OP_EXACT_OUT && out.tensor->geo.dtype != dtype)
+    return wk_fail(WK_ERR_ARGUMENT, "`out` must be %s, not %s", wk_dtype_name(dtype),
+                   wk_dtype_name(out.tensor->geo.dtype));
+  if (!(op->facts & WK_OP_SEPARATE_OUT) || wk_tensor_numel(result.tensor) == 0) return true;
+  bool shares = wk_geometry_is_broadcast(&out.tensor->geo);
+  for (int i = 0; i < count; i++) shares |= overlaps(out.tensor, inputs[i]);
+  return !shares || wk_fail(WK_ERR_ARGUMENT, "`out` shares memory with an input, or with itself");
+}
+
+static wk_box call_out(const wk_op *op, const wk_op *functional, const wk_box *args) {
+  const wk_schema *schema = op->schema;
   int outs = count_outs(schema), given = schema->parameter_count - outs;
   wk_box full[WK_MAX_PARAMETERS] = {0};
   for (int i = 0; i < functional->schema->parameter_count; i++) {
@@ -111,6 +135,8 @@ static wk_box call_out(const wk_schema *schema, const wk_op *functional, const w
       full[i] = wk_box_int(args[given].tensor->geo.dtype);
   }
   wk_box result = wk_op_call(functional, full, functional->schema->parameter_count);
+  for (int i = 0; i < outs && wk_box_ok(result); i++)
+    check_out(op, args[given + i], outs == 1 ? result : result.list->at[i], args, given);
   wk_box targets = outs == 1 ? args[given] : wk_box_tuple(args + given, outs);
   if (wk_failed() || !wk_box_ok(resize_and_write(targets, result))) return WK_INVALID;
   return schema->result_count == 0 ? WK_NONE : targets;
@@ -144,7 +170,7 @@ static wk_box clone_each(wk_box views) {
 
 wk_box wk_op_call_derived(const wk_op *op, const wk_op *functional, const wk_box *args) {
   form kind = form_of(op);
-  if (kind == OUT) return call_out(op->schema, functional, args);
+  if (kind == OUT) return call_out(op, functional, args);
   if (kind == IN_PLACE) return call_in_place(functional, args);
   return clone_each(wk_op_call(functional, args, op->schema->parameter_count));
 }

@@ -37,6 +37,8 @@ enum {
   WK_OP_MAY_RETURN_INPUT = 1 << 3,  /* like dropout, though no annotation says so */
   WK_OP_WRITES_STATISTICS = 1 << 4, /* running_mean and running_var, when training */
   WK_OP_POINTWISE = 1 << 5, /* each element of its result comes from the same one of each operand */
+  WK_OP_EXACT_OUT = 1 << 6, /* `out` must have the result's own dtype */
+  WK_OP_SEPARATE_OUT = 1 << 7, /* `out` may overlap no input */
 };
 
 struct wk_op {

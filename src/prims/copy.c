@@ -13,13 +13,6 @@ static wk_tensor *store(wk_tensor *target, wk_box source) {
   return wk_formula_store(&f, target);
 }
 
-static bool may_overlap(const wk_tensor *a, const wk_tensor *b) {
-  if (a->storage != b->storage || wk_tensor_numel(a) == 0 || wk_tensor_numel(b) == 0) return false;
-  int64_t size_a = wk_dtype_size(a->geo.dtype), size_b = wk_dtype_size(b->geo.dtype);
-  return a->geo.offset * size_a < (b->geo.offset + wk_geometry_span(&b->geo)) * size_b &&
-         b->geo.offset * size_b < (a->geo.offset + wk_geometry_span(&a->geo)) * size_a;
-}
-
 wk_tensor *wk_tensor_copy(wk_tensor *target, wk_tensor *source) {
   if (!target || !source) return NULL;
   if (target->storage == source->storage && wk_geometry_equal(&target->geo, &source->geo))
@@ -30,7 +23,7 @@ wk_tensor *wk_tensor_copy(wk_tensor *target, wk_tensor *source) {
                         "elements share one place in memory",
                         wk_sizes_text(&target->geo).text,
                         wk_ints_text(target->geo.rank, target->geo.strides).text);
-  if (may_overlap(target, source)) source = wk_tensor_clone(source);
+  if (wk_tensors_may_overlap(target, source)) source = wk_tensor_clone(source);
   return store(target, wk_box_tensor(source));
 }
 
@@ -158,7 +151,7 @@ static wk_box fill_with_tensor(const wk_args *args) {
   if (value->geo.rank != 0)
     return WK_FAIL_BOX(WK_ERR_ARGUMENT, "the value must have no dimensions, but has sizes %s",
                        wk_sizes_text(&value->geo).text);
-  if (may_overlap(self, value)) value = wk_tensor_clone(value);
+  if (wk_tensors_may_overlap(self, value)) value = wk_tensor_clone(value);
   return wk_box_tensor(wk_tensor_fill(self, wk_box_tensor(value)));
 }
 

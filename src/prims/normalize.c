@@ -102,6 +102,10 @@ static wk_box group_norm(const wk_args *args) {
     return WK_FAIL_BOX(WK_ERR_ARGUMENT,
                        "expected the channels of input %s to be divisible into %" PRId64 " groups",
                        wk_sizes_text(geo).text, params.groups);
+  for (int d = 1; d < geo->rank; d++)
+    if (geo->sizes[d] == 0)
+      return WK_FAIL_BOX(WK_ERR_ARGUMENT, "only the batch of input %s may be empty",
+                         wk_sizes_text(geo).text);
   if (!wk_dtype_check(geo->dtype, WK_SET_FLOATING) ||
       !check_parameter("weight", weight, geo->dtype, 1, &geo->sizes[1]) ||
       !check_parameter("bias", bias, geo->dtype, 1, &geo->sizes[1]))

@@ -170,3 +170,10 @@ int64_t wk_tensor_size(const wk_tensor *tensor, int dim) {
           wk_sizes_text(&tensor->geo).text, dim);
   return 0;
 }
+
+bool wk_tensors_may_overlap(const wk_tensor *a, const wk_tensor *b) {
+  if (a->storage != b->storage || wk_tensor_numel(a) == 0 || wk_tensor_numel(b) == 0) return false;
+  int64_t size_a = wk_dtype_size(a->geo.dtype), size_b = wk_dtype_size(b->geo.dtype);
+  return a->geo.offset * size_a < (b->geo.offset + wk_geometry_span(&b->geo)) * size_b &&
+         b->geo.offset * size_b < (a->geo.offset + wk_geometry_span(&a->geo)) * size_a;
+}

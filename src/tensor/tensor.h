@@ -85,6 +85,9 @@ static inline bool wk_tensor_is_fake(const wk_tensor *tensor) {
   return tensor->storage->kind == WK_STORAGE_FAKE;
 }
 
+/* Whether the stretches of storage that they span meet. */
+bool wk_tensors_may_overlap(const wk_tensor *a, const wk_tensor *b);
+
 /* The first element of a tensor that has data. An operator must call wk_tensor_observe first. */
 static inline void *wk_tensor_address(const wk_tensor *tensor) {
   char *data = tensor->storage->data;

@@ -149,3 +149,11 @@ def test_bags_of_embeddings_match(wick):
 )
 def test_embedding_bags_report_their_members(wick, op, args, kwargs):
     wick.check_op(op, *args, **kwargs)
+
+
+def test_some_operators_refuse_an_out_that_others_take(wick):
+    index = tensor([2, 0])
+    wick.check_op(aten.add.out, vector, vector, out=vector.double())
+    wick.check_op_raises(aten.take.out, vector, index, out=vector.double(), words="must be float32")
+    script = wick.write_script("def main(x: Tensor): return torch.cat([x, x], out=x[:2])")
+    wick.expect_failure(script + wick.write_inputs({"x": vector}), "shares memory")

@@ -1,5 +1,7 @@
 """Losses, under each reduction."""
 
+import importlib
+
 import pytest
 import torch
 from op_cases import call, each_call, randint, randn
@@ -62,3 +64,12 @@ def test_the_lowered_ctc_loss_gives_its_forward_table(wick):
     wick.check_op(
         aten._ctc_loss.Tensor, log_probs, targets, torch.tensor([6, 6]), torch.tensor([2, 2])
     )
+
+
+@pytest.mark.parametrize("target", [torch.tensor([1, 0, 3, 2, 3]), torch.rand(5, 4)])
+def test_the_chunked_linear_cross_entropy_gives_its_gradients(wick, target):
+    importlib.import_module("torch.nn.modules.linear_cross_entropy")
+    op = torch.ops.torch_nn._linear_cross_entropy_batch_chunked.default
+    tensors = torch.randn(5, 3), torch.randn(4, 3), target, torch.randn(4), torch.rand(4)
+    ignored = -100 if target.is_floating_point() else 2
+    wick.check_op(op, *tensors, "mean", ignored, 0.0, 2, "accurate", torch.float32, *[True] * 4)
