@@ -176,6 +176,7 @@ wk_plan *wk_plan_compile(wk_trace *trace, wk_store *store) {
     lease_temporaries(&c);
   }
   for (int index = 0; ok && index < c.schedule.count; index++) ok = lower(&c, index);
+  wk_store_trim(store);
   ok = ok && place(&c);
   wk_free(c.schedule.at);
   wk_free(c.homes);

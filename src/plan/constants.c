@@ -34,6 +34,11 @@ void wk_store_sweep(wk_store *store) {
   store->entries.count = kept;
 }
 
+void wk_store_trim(wk_store *store) {
+  wk_release(store->staging);
+  store->staging = NULL;
+}
+
 void wk_store_free(wk_store *store) {
   for (int i = 0; i < store->entries.count; i++) discard(store->entries.at[i]);
   wk_free(store->entries.at);
@@ -85,18 +90,27 @@ wk_storage *wk_constant_contents(wk_store *store, wk_buffer *buffer) {
   if (buffer->contents) return buffer->contents;
   wk_storage *contents = look_up(store, buffer->value);
   if (!contents) {
-    contents = wk_buffer_evaluate(buffer);
+    contents = wk_buffer_evaluate(buffer, NULL);
     if (buffer->ancestry & WK_FROM_WEIGHTS)
       contents = remember(store, buffer->value, contents, false);
   }
   return buffer->contents = wk_retain(contents);
 }
 
-/* The folded source, if there is one, is needed only until it is packed. */
-static bool pack(const wk_record *record, int operand, wk_storage *packed) {
+/* A folded source is needed only until it is packed. Each takes the place of the last, since fresh
+ * pages cost more than the folding does. */
+static const wk_storage *stage(wk_store *store, wk_buffer *buffer) {
+  if (buffer->contents || (store->staging && store->staging->bytes < buffer->bytes))
+    wk_store_trim(store);
+  if (buffer->contents) return buffer->contents;
+  if (!store->staging) store->staging = wk_retain(wk_storage_new(buffer->bytes));
+  return store->staging ? wk_buffer_evaluate(buffer, store->staging) : NULL;
+}
+
+static bool pack(wk_store *store, const wk_record *record, int operand, wk_storage *packed) {
   wk_scope scope = wk_scope_begin();
   const wk_geometry *window = &record->geo[operand];
-  const wk_storage *source = packed ? wk_buffer_evaluate(wk_record_buffer(record, operand)) : NULL;
+  const wk_storage *source = packed ? stage(store, wk_record_buffer(record, operand)) : NULL;
   if (source) {
     record->call.kernel->pack(&record->call, operand,
                               (char *)source->data + wk_window_start(window), packed->data,
@@ -121,5 +135,5 @@ wk_storage *wk_constant_packed(wk_store *store, const wk_record *record, int ope
   bool lasting =
       buffer->ancestry == WK_FROM_WEIGHTS && wk_window_spans(&record->geo[operand], buffer->bytes);
   packed = lasting ? allocate_lasting(store, bytes) : wk_storage_new(bytes);
-  return pack(record, operand, packed) ? remember(store, recipe, packed, lasting) : NULL;
+  return pack(store, record, operand, packed) ? remember(store, recipe, packed, lasting) : NULL;
 }

@@ -11,10 +11,13 @@ typedef struct wk_store {
   WK_VECTOR(struct wk_stored *) entries;
   wk_storage *slab; /* where lasting entries are cut from */
   size_t slab_used, lasting_bytes;
+  wk_storage *staging; /* holds each folded weight until it is packed */
 } wk_store;
 
 /* Drops the entries that depend on sizes and that no plan uses any more. */
 void wk_store_sweep(wk_store *store);
+/* Gives back the memory that serves only while a plan is being compiled. */
+void wk_store_trim(wk_store *store);
 void wk_store_free(wk_store *store);
 
 /* The data of a constant buffer; and one constant operand of a record, in its kernel's packed form.
@@ -24,8 +27,8 @@ wk_storage *wk_constant_packed(wk_store *store, const wk_record *record, int ope
                                uint64_t format);
 
 /* Runs the calls that have made `buffer` so far, into storage in the current scope. NULL with no
- * error if they depend on anything but constants. */
-wk_storage *wk_buffer_evaluate(wk_buffer *buffer);
+ * error if they depend on anything but constants. `room` is optional storage for the result. */
+wk_storage *wk_buffer_evaluate(wk_buffer *buffer, wk_storage *room);
 
 /* Gives back the pages under a window on a mapped weight, once what derives from it is made. */
 void wk_constant_evict(const wk_storage *contents, const wk_geometry *window);

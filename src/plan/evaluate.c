@@ -84,10 +84,11 @@ static bool run(evaluation *e, const wk_record *record) {
   return true;
 }
 
-wk_storage *wk_buffer_evaluate(wk_buffer *buffer) {
+wk_storage *wk_buffer_evaluate(wk_buffer *buffer, wk_storage *room) {
   if (buffer->contents) return buffer->contents;
   evaluation e = {0};
   bool ok = require(&e, buffer, INT32_MAX);
+  if (ok) find(&e, buffer)->storage = wk_retain(room);
   for (int i = 0; ok && i < e.buffers.count; i++) ok = require_writers(&e, e.buffers.at[i]->buffer);
   if (ok && e.records.count > 1)
     qsort(e.records.at, (size_t)e.records.count, sizeof(const wk_record *), compare_times);

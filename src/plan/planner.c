@@ -108,7 +108,7 @@ static bool record(wk_recorder *self, const wk_call *call, wk_tensor *const *ope
 static const void *observe(wk_recorder *self, wk_tensor *tensor) {
   tracer *t = (tracer *)self;
   wk_buffer *buffer = wk_trace_buffer_of(&t->trace, tensor->storage);
-  const wk_storage *known = buffer ? wk_buffer_evaluate(buffer) : NULL;
+  const wk_storage *known = buffer ? wk_buffer_evaluate(buffer, NULL) : NULL;
   if (known) return (char *)known->data + wk_window_start(&tensor->geo);
   if (wk_failed()) return NULL;
   t->several_regions = true;
