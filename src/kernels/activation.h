@@ -11,6 +11,8 @@ typedef enum wk_activation_kind {
   WK_ACTIVATION_SILU,
   WK_ACTIVATION_SIGMOID,
   WK_ACTIVATION_TANH,
+  WK_ACTIVATION_HARDSWISH,
+  WK_ACTIVATION_LEAKY_RELU, /* `low` is the slope below zero */
 } wk_activation_kind;
 
 typedef struct wk_activation {
@@ -19,7 +21,7 @@ typedef struct wk_activation {
 } wk_activation;
 
 static inline const char *wk_activation_name(wk_activation_kind kind) {
-  static const char *const names[] = {"none", "clamp",   "gelu", "gelu_tanh",
-                                      "silu", "sigmoid", "tanh"};
+  static const char *const names[] = {"none",    "clamp", "gelu",      "gelu_tanh", "silu",
+                                      "sigmoid", "tanh",  "hardswish", "leaky_relu"};
   return names[kind];
 }

@@ -156,6 +156,9 @@ static const struct {
     {"silu(x)", WK_ACTIVATION_SILU},
     {"sigmoid(x)", WK_ACTIVATION_SIGMOID},
     {"tanh(x)", WK_ACTIVATION_TANH},
+    {"div(mul(x, minimum(maximum(add(x, 3), 0), 6)), 6)", WK_ACTIVATION_HARDSWISH},
+    {"mul(x, div(minimum(maximum(add(x, 3), 0), 6), 6))", WK_ACTIVATION_HARDSWISH},
+    {"where(lt(0, x), x, mul(x, a))", WK_ACTIVATION_LEAKY_RELU},
     {"mul(x, sigmoid(x))", WK_ACTIVATION_SILU},
     {"mul(mul(x, 0.5), add(1, erf(div(x, 1.41421356))))", WK_ACTIVATION_GELU},
     {"mul(mul(x, 0.5), add(1, erf(mul(x, 0.70710678))))", WK_ACTIVATION_GELU},
@@ -184,6 +187,7 @@ static bool take_activation(fusion *f) {
   for (int i = 0; i < WK_COUNT(activations); i++) {
     if (!wk_record_matches(f->follower, activations[i].pattern, &match)) continue;
     f->params.activation.kind = activations[i].kind;
+    f->params.activation.low = (float)match.constants[0];
     return true;
   }
   return take_clamp(f);

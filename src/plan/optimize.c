@@ -7,6 +7,7 @@ static bool (*const pipeline[])(wk_trace *trace) = {
     /* These look for operators as they were launched, so they come before any layout changes. */
     wk_trace_fuse_attention,
     wk_trace_fuse_norms,
+    wk_trace_absorb_padding,
     wk_trace_remove_dead,
     wk_trace_fold_constants,
     wk_trace_remove_copies,

@@ -27,5 +27,6 @@ bool wk_trace_fuse_epilogues(wk_trace *trace);
 /* Puts the tuned kernels in the place of attention and RMS norm that are spelled out. */
 bool wk_trace_fuse_attention(wk_trace *trace);
 bool wk_trace_fuse_norms(wk_trace *trace);
+bool wk_trace_absorb_padding(wk_trace *trace);
 bool wk_trace_merge_products(wk_trace *trace);
 bool wk_trace_chain_convolutions(wk_trace *trace);

@@ -85,6 +85,36 @@ static void a_residual_block_stays_channels_last_and_fused(void **state) {
       WK_BOXES(input(WK_SHAPE(2, 4, 6, 7)), weight(WK_SHAPE(4, 4, 3, 3)), weight(WK_SHAPE(4))));
 }
 
+static void assert_layer(const char *body, const char *kernels) {
+  wk_text source = {0};
+  wk_text_printf(&source,
+                 PRELUDE "def f(x: Tensor, w: Tensor) -> Tensor:\n  x = torch.conv2d(x, w)\n%s\n"
+                         "  return y.mean([2, 3])\n",
+                 body);
+  assert_plan(wk_text_string(&source), kernels,
+              WK_BOXES(input(WK_SHAPE(2, 16, 8, 9)), weight(WK_SHAPE(16, 16, 3, 3))));
+  wk_text_free(&source);
+}
+
+static void a_convolution_takes_over_zero_padding_and_no_other(void **state) {
+  const char *absorbed = "elementwise convolution convolution reduce";
+  assert_layer("  y = torch.conv2d(aten.pad(x, [0, 1, 0, 1]), w / 9, None, 2)", absorbed);
+  assert_layer("  y = torch.conv2d(aten.pad(x, [2, 5, 1, -1]), w / 9, None, 1, 1)", absorbed);
+  assert_layer("  y = torch.conv2d(aten.pad(x, [1, 6, 0, 4]), w[:, :1], None, 2, 0, 1, 16)",
+               absorbed);
+  const char *kept = "elementwise convolution elementwise convolution reduce";
+  assert_layer("  y = torch.conv2d(aten.pad(x, [0, 0, 0, 1], 'constant', 1.0), w / 9)",
+               "elementwise convolution elementwise elementwise convolution reduce");
+  assert_layer(
+      "  y = torch.conv2d(aten.pad(x, [0, 0, 0, 0, 2, 0]), torch.cat([w, w[:, :2]], 1) / 9)", kept);
+}
+
+static void hardswish_and_leaky_relu_are_epilogues(void **state) {
+  assert_layer("  y = aten.hardswish(x)", "elementwise convolution reduce");
+  assert_layer("  y = x * aten.hardsigmoid(x)", "elementwise convolution reduce");
+  assert_layer("  y = aten.leaky_relu(x, 0.1)", "elementwise convolution reduce");
+}
+
 #define INVERTED_RESIDUAL                                                                          \
   PRELUDE "def block(x: Tensor, e: Tensor, d: Tensor, p: Tensor, s: int, pad: int) -> Tensor:\n"   \
           "  y = aten.relu6(torch.conv2d(x, e / 4, d[:, 0, 0, 0]))\n"                              \
@@ -310,6 +340,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       WK_TEST(a_chain_is_one_call_and_dead_or_repeated_work_is_none),
       WK_TEST(a_residual_block_stays_channels_last_and_fused),
+      WK_TEST(a_convolution_takes_over_zero_padding_and_no_other),
+      WK_TEST(hardswish_and_leaky_relu_are_epilogues),
       WK_TEST(convolutions_that_memory_bounds_run_as_a_chain),
       WK_TEST(a_chain_does_not_wait_past_a_write_to_its_input),
       WK_TEST(a_transformer_block_that_is_spelled_out_finds_its_kernels),

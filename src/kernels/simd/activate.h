@@ -15,6 +15,8 @@ static WK_INLINE wk_vf32 wk_vactivate_as(wk_activation_kind kind, wk_vf32 x, wk_
     case WK_ACTIVATION_SILU: return wk_vsilu(x);
     case WK_ACTIVATION_SIGMOID: return wk_vsigmoid(x);
     case WK_ACTIVATION_TANH: return wk_vtanh(x);
+    case WK_ACTIVATION_HARDSWISH: return x * wk_vclamp(x + 3, wk_vzero(), wk_vsplat(6)) / 6;
+    case WK_ACTIVATION_LEAKY_RELU: return wk_vselect(wk_vgt(x, wk_vzero()), x, x * low);
   }
   return x;
 }
@@ -53,6 +55,8 @@ __attribute__((noinline, unused)) static void wk_activate_rows(const wk_activati
       WK_ACTIVATE_CASE(WK_ACTIVATION_SILU);
       WK_ACTIVATE_CASE(WK_ACTIVATION_SIGMOID);
       WK_ACTIVATE_CASE(WK_ACTIVATION_TANH);
+      WK_ACTIVATE_CASE(WK_ACTIVATION_HARDSWISH);
+      WK_ACTIVATE_CASE(WK_ACTIVATION_LEAKY_RELU);
   }
 #undef WK_ACTIVATE_CASE
 }
