@@ -116,6 +116,8 @@ void wk_buffer_relocate(wk_buffer *buffer, const wk_geometry *from, wk_buffer *h
                         const wk_geometry *to, const wk_record *except) {
   /* Either may be one of the windows that change. */
   wk_geometry before = *from, after = *to;
+  /* If it is folded, other plans must not take its bytes for those of the old layout. */
+  if (home == buffer) wk_hash_geometry(&buffer->value, &after);
   for (wk_use *use = buffer->uses, *next; use; use = next) {
     next = use->next;
     if (use->record == except) continue;
