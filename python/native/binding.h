@@ -41,6 +41,9 @@ PyObject *py_tensor_out(wk_tensor *tensor, py_library library);
 
 /* numpy.c */
 
+/* The data and geometry of a NumPy array that Wick can use where it lies. False, with no error, for
+ * any other object. */
+bool py_numpy_look(PyObject *object, void **data, wk_geometry *geo);
 /* As py_tensor_in. */
 wk_tensor *py_numpy_in(PyObject *object);
 /* NumPy has no bfloat16. */

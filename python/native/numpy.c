@@ -73,23 +73,33 @@ static void release_array(void *array) {
   PyGILState_Release(state);
 }
 
-wk_tensor *py_numpy_in(PyObject *object) {
-  if ((!api && !import_api()) || !PyObject_TypeCheck(object, (PyTypeObject *)api[ARRAY_TYPE]))
-    return NULL;
-  const ndarray *given = (const ndarray *)object;
-  int64_t strides[WK_MAX_RANK];
-  wk_array array = {given->data, .rank = given->rank, .sizes = given->sizes, .strides = strides};
-  if (!find_dtype(given->dtype, &array.dtype)) return NULL;
-  int size = wk_dtype_size(array.dtype);
-  uintptr_t places = (uintptr_t)given->data;
-  for (int d = 0; d < given->rank && d < WK_MAX_RANK; d++) {
-    if (given->strides[d] < 0) return NULL;
-    places |= (uintptr_t)given->strides[d];
-    strides[d] = given->strides[d] >> __builtin_ctz((unsigned)size);
+bool py_numpy_look(PyObject *object, void **data, wk_geometry *geo) {
+  const ndarray *array = (const ndarray *)object;
+  if (!api || !PyObject_TypeCheck(object, (PyTypeObject *)api[ARRAY_TYPE]) ||
+      array->rank > WK_MAX_RANK || !find_dtype(array->dtype, &geo->dtype))
+    return false;
+  unsigned size = (unsigned)wk_dtype_size(geo->dtype);
+  uintptr_t places = (uintptr_t)array->data;
+  for (int d = 0; d < array->rank; d++) {
+    if (array->strides[d] < 0) return false;
+    places |= (uintptr_t)array->strides[d];
+    geo->sizes[d] = array->sizes[d];
+    geo->strides[d] = array->strides[d] >> __builtin_ctz(size);
   }
-  if (places & (uintptr_t)(size - 1)) return NULL;
+  geo->rank = array->rank;
+  geo->offset = 0;
+  *data = array->data;
+  return (places & (size - 1)) == 0;
+}
+
+wk_tensor *py_numpy_in(PyObject *object) {
+  void *data;
+  wk_geometry geo;
+  if ((!api && !import_api()) || !py_numpy_look(object, &data, &geo)) return NULL;
+  wk_array array = {data, geo.dtype, geo.rank, geo.sizes, geo.strides};
   wk_tensor *tensor = wk_tensor_wrap(&array, release_array, Py_NewRef(object));
-  if (tensor && !(given->flags & WRITEABLE)) tensor->storage->kind = WK_STORAGE_WEIGHT;
+  bool is_writable = ((const ndarray *)object)->flags & WRITEABLE;
+  if (tensor && !is_writable) tensor->storage->kind = WK_STORAGE_WEIGHT;
   return tensor;
 }
 

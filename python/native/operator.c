@@ -6,12 +6,13 @@
 #include "program/api.h"
 
 /* Handing the GIL over and back costs more than a call on so few elements. */
-enum { FEW_ELEMENTS = 4096 };
+enum { FEW_ELEMENTS = 4096, FEW_ARRAYS = 2 };
 
 typedef struct py_operator {
   PyObject ob_base;
   const wk_op *op;
   bool writes;
+  bool may_use_stand_ins;
 } py_operator;
 
 typedef struct call {
@@ -74,12 +75,15 @@ static bool is_brief(const wk_op *op, const call *c) {
   return true;
 }
 
+/* wk_op_call would take even a keyword-only argument by its position. */
+static bool takes_by_position(const wk_schema *schema, int count) {
+  return count > schema->parameter_count || !schema->parameters[count - 1].keyword_only;
+}
+
 static wk_box run(const wk_op *op, const call *c) {
   PyThreadState *thread = is_brief(op, c) ? NULL : PyEval_SaveThread();
-  /* Keywords come last. The short way would take a keyword-only argument by its position. */
-  int last = c->count - 1;
-  bool is_plain = last < 0 || (!c->keywords[last] && (last >= c->schema->parameter_count ||
-                                                      !c->schema->parameters[last].keyword_only));
+  bool is_plain =
+      c->count == 0 || (!c->keywords[c->count - 1] && takes_by_position(c->schema, c->count));
   wk_box result = is_plain ? wk_op_call(op, c->boxes, c->count)
                            : wk_op_call_keywords(op, c->boxes, c->keywords, c->count);
   if (thread) PyEval_RestoreThread(thread);
@@ -141,8 +145,51 @@ static PyObject *run_writing(const wk_op *op, call *c) {
   return written_out(c, result);
 }
 
+/* The short way, for a pointwise call on one or two small NumPy arrays. */
+
+/* Stands for an array during one call, which spares the allocations of a counted tensor. These are
+ * used under the GIL, by calls that run no Python, and their counts never fall to zero. */
+static struct stand_in {
+  wk_tensor tensor;
+  wk_storage storage;
+} stand_ins[FEW_ARRAYS];
+
+static bool point_stand_in(struct stand_in *s, PyObject *array) {
+  wk_geometry *geo = &s->tensor.geo;
+  if (!py_numpy_look(array, &s->storage.data, geo) || wk_geometry_numel(geo) > FEW_ELEMENTS)
+    return false;
+  atomic_init(&s->tensor.object.references, 1);
+  atomic_init(&s->storage.object.references, 1);
+  s->storage.bytes = (size_t)(wk_geometry_span(geo) * wk_dtype_size(geo->dtype));
+  s->tensor.storage = &s->storage;
+  return true;
+}
+
+/* False if the call must go the long way, as it must if its result is a view of an argument. */
+static bool call_on_stand_ins(const wk_op *op, PyObject *args, PyObject **result) {
+  int count = (int)wk_min(Py_SIZE(args), FEW_ARRAYS + 1);
+  if (count == 0 || count > FEW_ARRAYS || !takes_by_position(op->schema, count)) return false;
+  wk_box boxes[FEW_ARRAYS];
+  for (int i = 0; i < count; i++) {
+    if (!point_stand_in(&stand_ins[i], PyTuple_GetItem(args, i))) return false;
+    boxes[i] = wk_box_tensor(&stand_ins[i].tensor);
+  }
+  wk_scope scope = wk_scope_begin();
+  wk_box made = wk_op_call(op, boxes, count);
+  for (int i = 0; i < count; i++) {
+    if (wk_references(&stand_ins[i].tensor) + wk_references(&stand_ins[i].storage) == 2) continue;
+    wk_scope_end(scope, NULL);
+    return false;
+  }
+  *result = py_finish(scope, py_box_out(made, (py_library){LIBRARY_NUMPY}));
+  return true;
+}
+
 static PyObject *operator_call(PyObject *self, PyObject *args, PyObject *keywords) {
   const wk_op *op = op_of(self);
+  PyObject *result;
+  if (((py_operator *)self)->may_use_stand_ins && !keywords && call_on_stand_ins(op, args, &result))
+    return result;
   call c; /* large, so only what is used gets initialised */
   c.schema = op->schema;
   c.count = 0;
@@ -167,6 +214,7 @@ static PyObject *operator_new(PyTypeObject *type, PyObject *args, PyObject *keyw
   if (self) {
     self->op = op;
     self->writes = wk_schema_writes(op->schema);
+    self->may_use_stand_ins = (op->facts & WK_OP_POINTWISE) && !wk_op_has_effect(op);
   }
   return py_finish(scope, (PyObject *)self);
 }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wick._errors import BY_STATUS, InternalError, UnsupportedError
-from wick._wick import DTYPES
+from wick._wick import DTYPES, MAX_RANK
 
 MEMORY_FORMATS = ("contiguous_format", "preserve_format", "channels_last", "channels_last_3d")
 STRIDED = 0
@@ -47,6 +47,8 @@ def adapt(value: Any) -> Any:
     """The value in a form that the extension reads, or else unchanged."""
     if isinstance(value, np.ndarray):
         dtype_number(value.dtype.name)
+        if value.ndim > MAX_RANK:
+            raise UnsupportedError(f"a tensor has at most {MAX_RANK} dimensions, not {value.ndim}")
         return np.array(value, dtype=value.dtype.newbyteorder("="))
     if isinstance(value, np.generic):
         return value.item()

@@ -3,6 +3,7 @@ from typing import Any, Self, final
 import numpy.typing as npt
 
 VERSION: str
+MAX_RANK: int
 DTYPES: dict[str, int]
 
 def start_pool(threads: int, /) -> object: ...

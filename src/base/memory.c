@@ -45,7 +45,7 @@ bool wk_memory_use(const wk_allocator *allocator) {
 }
 
 static void *resize(void *block, size_t bytes) {
-  if (!custom.allocate) return realloc(block, bytes);
+  if (!custom.allocate) return block ? realloc(block, bytes) : malloc(bytes);
   return block ? custom.reallocate(custom.user, block, bytes)
                : custom.allocate(custom.user, bytes, BLOCK_ALIGNMENT);
 }
@@ -81,6 +81,27 @@ char *wk_strndup(const char *text, size_t length) {
   return copy && length ? memcpy(copy, text, length) : copy;
 }
 
+#ifdef __SANITIZE_ADDRESS__
+static void *aligned_malloc(size_t bytes) {
+  void *data;
+  return posix_memalign(&data, WK_CACHE_LINE, bytes ? bytes : 1) == 0 ? data : NULL;
+}
+
+static void aligned_free(void *data) { free(data); }
+#else
+/* posix_memalign misses glibc's per-thread cache. The byte before the data says how far it is from
+ * the block's start. */
+static void *aligned_malloc(size_t bytes) {
+  uint8_t *block = malloc(bytes + WK_CACHE_LINE);
+  if (!block) return NULL;
+  size_t padding = WK_CACHE_LINE - (uintptr_t)block % WK_CACHE_LINE;
+  block[padding - 1] = (uint8_t)padding;
+  return block + padding;
+}
+
+static void aligned_free(void *data) { free((uint8_t *)data - ((uint8_t *)data)[-1]); }
+#endif
+
 void *wk_data_alloc(size_t bytes) {
   if (bytes > PTRDIFF_MAX || !may_allocate()) return out_of_memory(bytes, 1);
   void *data = NULL;
@@ -88,8 +109,8 @@ void *wk_data_alloc(size_t bytes) {
     data = custom.allocate(custom.user, bytes ? bytes : 1, WK_CACHE_LINE);
   else if (bytes >= page_threshold)
     data = wk_pages_alloc(bytes);
-  else if (posix_memalign(&data, WK_CACHE_LINE, bytes ? bytes : 1) != 0)
-    data = NULL;
+  else
+    data = aligned_malloc(bytes);
   if (!data) return out_of_memory(bytes, 1);
   count_blocks(1);
   return data;
@@ -103,7 +124,7 @@ void wk_data_free(void *data, size_t bytes) {
   else if (bytes >= page_threshold)
     wk_pages_free(data, bytes);
   else
-    free(data);
+    aligned_free(data);
 }
 
 bool wk_vector_grow(void *items, int *capacity, int64_t needed, size_t item_size) {

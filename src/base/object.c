@@ -3,12 +3,23 @@
 #include "base/error.h"
 #include "base/vector.h"
 
-/* The references of all the thread's open scopes, oldest first. The list is freed with the
- * outermost scope, so a thread that ends leaves nothing behind. */
-static _Thread_local struct {
-  WK_VECTOR(void *) owned;
-  int depth;
-} scopes;
+enum { FEW = 32 };
+
+/* The references of all the thread's open scopes, oldest first: a few in place, and then a list.
+ * That is freed with the outermost scope, so a thread that ends leaves nothing behind. */
+typedef struct scope_stack {
+  int depth, count;
+  void *few[FEW];
+  WK_VECTOR(void *) more;
+} scope_stack;
+
+static scope_stack *this_threads_stack(void) {
+  static _Thread_local scope_stack stack;
+  scope_stack *address = &stack;
+  /* In a shared library each use would otherwise ask the dynamic linker for it again. */
+  __asm__("" : "+r"(address));
+  return address;
+}
 
 void *wk_object_new(size_t size, void (*finalize)(void *self)) {
   wk_object *object = wk_alloc(1, size);
@@ -34,27 +45,38 @@ void wk_release(void *object) {
 }
 
 wk_scope wk_scope_begin(void) {
-  scopes.depth++;
-  return (wk_scope){scopes.owned.count};
+  scope_stack *stack = this_threads_stack();
+  stack->depth++;
+  return (wk_scope){stack->count};
 }
 
 void *wk_scope_end(wk_scope scope, void *result) {
+  scope_stack *stack = this_threads_stack();
   wk_retain(result);
-  while (scopes.owned.count > scope.mark) wk_release(scopes.owned.at[--scopes.owned.count]);
-  if (--scopes.depth == 0) {
-    wk_free(scopes.owned.at);
-    scopes.owned.at = NULL;
-    scopes.owned.capacity = 0;
+  while (stack->count > scope.mark) {
+    int last = --stack->count;
+    wk_release(last < FEW ? stack->few[last] : stack->more.at[--stack->more.count]);
+  }
+  if (--stack->depth == 0 && stack->more.at) {
+    wk_free(stack->more.at);
+    stack->more.at = NULL;
+    stack->more.capacity = 0;
   }
   return wk_scope_adopt(result);
 }
 
+static bool push(scope_stack *stack, void *object) {
+  if (stack->depth == 0) return wk_fail(WK_ERR_ARGUMENT, "no scope is open to own a new object");
+  if (stack->count < FEW)
+    stack->few[stack->count] = object;
+  else if (!WK_PUSH(&stack->more, object))
+    return false;
+  stack->count++;
+  return true;
+}
+
 void *wk_scope_adopt(void *object) {
-  if (!object) return NULL;
-  if (scopes.depth == 0)
-    wk_fail(WK_ERR_ARGUMENT, "no scope is open to own a new object");
-  else if (WK_PUSH(&scopes.owned, object))
-    return object;
+  if (!object || push(this_threads_stack(), object)) return object;
   wk_release(object);
   return NULL;
 }

@@ -16,6 +16,10 @@ wk_recorder *wk_recorder_swap(wk_recorder *next) {
   return before;
 }
 
+bool wk_can_read_now(wk_tensor *tensor) {
+  return !wk_tensor_is_fake(tensor) && !wk_tensor_is_tracked(tensor) && !recorder;
+}
+
 static bool writes_nothing(const wk_call *call) {
   for (int i = 0; i < call->outputs; i++)
     if (wk_call_has(call, i) && wk_geometry_numel(&call->geo[i]) > 0) return false;

@@ -119,5 +119,9 @@ typedef struct wk_recorder {
   const void *(*observe)(struct wk_recorder *self, wk_tensor *tensor);
 } wk_recorder;
 
+/* Whether a launch would simply read its data: it has some, and neither a recorder nor autograd
+ * needs to know. */
+bool wk_can_read_now(wk_tensor *tensor);
+
 /* Sets this thread's recorder, or none, and returns the previous one. */
 wk_recorder *wk_recorder_swap(wk_recorder *next);

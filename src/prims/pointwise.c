@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "dispatch/dispatch.h"
 #include "prims/formula.h"
+#include "prims/shortcut.h"
 #include "tensor/number.h"
 
 /* A primitive's tag is an opcode, and this if it takes the operator's arguments the other way. */
@@ -118,6 +119,8 @@ static bool is_exactly(wk_box operand, double value) {
 static wk_box apply_unary(wk_opcode opcode, wk_box self) {
   wk_dtype dtype;
   if (!settle_dtype(domains[opcode], &self, 1, &dtype)) return WK_INVALID;
+  wk_tensor *result = wk_shortcut(opcode, &self, 1);
+  if (result) return wk_box_tensor(result);
   wk_formula f = {0};
   wk_term x = widened(&f, self, dtype);
   bool rounds = opcode >= WK_OPCODE_FLOOR && opcode <= WK_OPCODE_ROUND;
@@ -145,6 +148,8 @@ static wk_box apply_binary(int tag, wk_dtype_set domain, const wk_box *operands)
   wk_opcode opcode = tag & ~REVERSED;
   wk_dtype dtype;
   if (!settle_dtype(domain, operands, 2, &dtype)) return WK_INVALID;
+  wk_tensor *result = tag & REVERSED ? NULL : wk_shortcut(opcode, operands, 2);
+  if (result) return wk_box_tensor(result);
   bool scales = opcode == WK_OPCODE_MUL || opcode == WK_OPCODE_DIV || opcode == WK_OPCODE_DIV_FLOOR;
   wk_formula f = {0};
   wk_term a = widened(&f, operands[0], dtype);
@@ -169,13 +174,16 @@ static bool check_alpha(wk_box alpha, wk_dtype dtype) {
 static wk_box add_scaled(const wk_args *args) {
   wk_opcode opcode = opcode_of(args);
   wk_box alpha = args->at[2];
+  bool reversed = args->tag & REVERSED;
+  bool is_plain = !reversed && alpha.kind == WK_BOX_INT && is_exactly(alpha, 1);
+  wk_tensor *result = is_plain ? wk_shortcut(opcode, args->at, 2) : NULL;
+  if (result) return wk_box_tensor(result);
   wk_dtype dtype;
   if (opcode == WK_OPCODE_SUB &&
       (wk_result_type(args->at, 1) == WK_BOOL || wk_result_type(args->at + 1, 1) == WK_BOOL))
     return WK_FAIL_BOX(WK_ERR_ARGUMENT, "bool cannot be subtracted; use ^ or logical_not");
   if (!settle_dtype(domains[opcode], args->at, 2, &dtype) || !check_alpha(alpha, dtype))
     return WK_INVALID;
-  bool reversed = args->tag & REVERSED;
   wk_formula f = {0};
   wk_term a = widened(&f, args->at[reversed], dtype);
   wk_term b = widened(&f, args->at[!reversed], dtype);

@@ -6,29 +6,35 @@
 
 #include "base/error.h"
 
-bool wk_geometry_init(wk_geometry *geo, wk_dtype dtype, int64_t rank, const int64_t *sizes) {
+bool wk_sizes_check(wk_dtype dtype, int64_t rank, const int64_t *sizes) {
   if (rank < 0 || rank > WK_MAX_RANK)
     return wk_fail(WK_ERR_UNSUPPORTED, "a tensor has at most %d dimensions, not %" PRId64,
                    WK_MAX_RANK, rank);
-  /* `sizes` may lie in `geo`. Zeroing or copying a whole geometry is a slow string instruction. */
-  int64_t made_sizes[WK_MAX_RANK], made_strides[WK_MAX_RANK], stride = 1, bytes;
-  for (int d = WK_MAX_RANK - 1; d >= 0; d--) {
-    made_sizes[d] = d < rank ? sizes[d] : 0;
-    made_strides[d] = d < rank ? stride : 0;
-    if (d >= rank) continue;
+  int64_t bytes = wk_dtype_size(dtype);
+  for (int d = (int)rank - 1; d >= 0; d--) {
     if (sizes[d] < 0)
       return wk_fail(WK_ERR_ARGUMENT, "a size is negative in %s",
                      wk_ints_text((int)rank, sizes).text);
-    if (!wk_mul_fits(stride, wk_max(sizes[d], 1), &stride) ||
-        !wk_mul_fits(stride, wk_dtype_size(dtype), &bytes))
+    if (!wk_mul_fits(bytes, wk_max(sizes[d], 1), &bytes))
       return wk_fail(WK_ERR_ARGUMENT, "a tensor of sizes %s is too large",
                      wk_ints_text((int)rank, sizes).text);
   }
+  return true;
+}
+
+bool wk_geometry_init(wk_geometry *geo, wk_dtype dtype, int64_t rank, const int64_t *sizes) {
+  if (!wk_sizes_check(dtype, rank, sizes)) return false;
+  /* `sizes` may lie in `geo`. The library's functions beat the string instructions that a length
+   * known to the compiler would get. */
+  size_t used = (size_t)rank * sizeof *sizes;
+  if (used) memmove(geo->sizes, sizes, used);
+  memset(geo->sizes + rank, 0, sizeof geo->sizes - used);
+  memset(geo->strides + rank, 0, sizeof geo->strides - used);
   geo->dtype = dtype;
   geo->rank = (int)rank;
   geo->offset = 0;
-  memcpy(geo->sizes, made_sizes, sizeof made_sizes);
-  memcpy(geo->strides, made_strides, sizeof made_strides);
+  for (int64_t d = rank - 1, stride = 1; d >= 0; stride *= wk_max(geo->sizes[d--], 1))
+    geo->strides[d] = stride;
   return true;
 }
 

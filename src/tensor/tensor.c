@@ -54,8 +54,7 @@ wk_storage *wk_storage_clone(const wk_storage *storage) {
 static bool measure(const wk_geometry *geo, size_t *bytes) {
   if (!wk_dtype_is_valid(geo->dtype))
     return wk_fail(WK_ERR_ARGUMENT, "%d is not a dtype", (int)geo->dtype);
-  wk_geometry dense;
-  if (!wk_geometry_init(&dense, geo->dtype, geo->rank, geo->sizes)) return false;
+  if (!wk_sizes_check(geo->dtype, geo->rank, geo->sizes)) return false;
 
   int64_t end, reach;
   bool valid = geo->offset >= 0 && wk_add_fits(geo->offset, 1, &end);
@@ -90,7 +89,14 @@ static wk_tensor *new_tensor(wk_storage *storage, const wk_geometry *geo) {
   wk_tensor *tensor = storage ? wk_object_new(sizeof *tensor, finalize_tensor) : NULL;
   if (!tensor) return NULL;
   tensor->storage = wk_retain(storage);
-  tensor->geo = *geo;
+  /* The rest is zero already, and a copy of the whole is a slow string instruction on x86. */
+  tensor->geo.dtype = geo->dtype;
+  tensor->geo.rank = geo->rank;
+  tensor->geo.offset = geo->offset;
+  for (int d = 0; d < geo->rank; d++) {
+    tensor->geo.sizes[d] = geo->sizes[d];
+    tensor->geo.strides[d] = geo->strides[d];
+  }
   return tensor;
 }
 

@@ -90,6 +90,21 @@ def test_writes_return_the_callers_objects():
     assert aten.add.out(x, x, out=wick.Tensor(np.empty(0))).shape == (4,)
 
 
+def test_a_pointwise_result_that_is_its_argument_keeps_that_alive():
+    results = [aten.positive.default(np.full(3, float(k))) for k in range(4)]
+    assert [result.tolist() for result in results] == [[k] * 3 for k in range(4)]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_small_and_strided_operands_give_the_same_bits(dtype):
+    x, y = np.random.default_rng(0).normal(size=(2, 37)).astype(dtype)
+    strided = np.repeat(x, 2)[::2]
+    for op in aten.exp.default, aten.gelu.default, aten.round.default:
+        np.testing.assert_array_equal(op(x), op(strided), strict=True)
+    for op in aten.sub.Tensor, aten.rsub.Tensor, aten.lt.Tensor, aten.gt.Tensor, aten.div.Tensor:
+        np.testing.assert_array_equal(op(x, y), op(strided, y), strict=True)
+
+
 def test_wicks_own_tensor():
     x = aten.to.dtype(np.float32([[1, 2, 3]]), "bfloat16")
     assert (x.shape, x.strides, x.dtype) == ((1, 3), (3, 1), "bfloat16")
