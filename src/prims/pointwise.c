@@ -99,12 +99,16 @@ static wk_term widened(wk_formula *f, wk_box operand, wk_dtype dtype) {
   return wk_formula_cast(f, wk_formula_operand(f, operand, dtype), wk_dtype_widened(dtype));
 }
 
-/* The same, but a scalar keeps its precision, as it does when PyTorch multiplies or divides by it.
+static bool is_scalar(wk_box operand) {
+  return wk_box_is_number(operand) || operand.tensor->geo.rank == 0;
+}
+
+/* As `widened`, but a scalar keeps its precision, as it does when PyTorch multiplies or divides by
+ * it.
  */
 static wk_term factor(wk_formula *f, wk_box operand, wk_dtype dtype) {
-  bool is_scalar = wk_box_is_number(operand) || operand.tensor->geo.rank == 0;
-  return is_scalar ? wk_formula_operand(f, operand, wk_dtype_widened(dtype))
-                   : widened(f, operand, dtype);
+  return is_scalar(operand) ? wk_formula_operand(f, operand, wk_dtype_widened(dtype))
+                            : widened(f, operand, dtype);
 }
 
 static wk_box evaluate(wk_formula *f, wk_dtype dtype) {
@@ -193,9 +197,18 @@ static wk_box add_scaled(const wk_args *args) {
 }
 
 static wk_box divide_truncating(const wk_box *operands) {
-  wk_box quotient = apply_binary(WK_OPCODE_DIV, REAL_NUMBERS, operands);
-  if (!wk_box_ok(quotient) || wk_dtype_is_exact(quotient.tensor->geo.dtype)) return quotient;
-  return apply_unary(WK_OPCODE_TRUNC, quotient);
+  wk_dtype dtype;
+  if (!settle_dtype(REAL_NUMBERS, operands, 2, &dtype)) return WK_INVALID;
+  if (wk_dtype_is_exact(dtype)) return apply_binary(WK_OPCODE_DIV, REAL_NUMBERS, operands);
+  wk_formula f = {0};
+  wk_term dividend = widened(&f, operands[0], dtype);
+  wk_term quotient = wk_formula_binary(&f, WK_OPCODE_DIV, dividend, factor(&f, operands[1], dtype));
+  /* PyTorch rounds a half-precision quotient before truncating it, unless the divisor is a scalar.
+   */
+  if (!is_scalar(operands[1]))
+    quotient = wk_formula_cast(&f, wk_formula_cast(&f, quotient, dtype), wk_dtype_widened(dtype));
+  wk_formula_unary(&f, WK_OPCODE_TRUNC, quotient);
+  return evaluate(&f, dtype);
 }
 
 /* (self, other, rounding_mode) */

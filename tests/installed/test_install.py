@@ -54,7 +54,8 @@ def test_a_cmake_project_links_either_library(shell):
         #include <wick/opinfo.h>
         int main(void) {
           wk_opinfo_db *db;
-          return wk_opinfo_db_global(&db) || wk_opinfo_check(wk_opinfo_find(db, "relu", NULL), NULL);
+          if (wk_opinfo_db_global(&db)) return 1;
+          return wk_opinfo_check(wk_opinfo_find(db, "relu", NULL), NULL);
         }
     """)
     shell(f"cp {RUN_MODEL} . && cmake -S . -B build && cmake --build build")

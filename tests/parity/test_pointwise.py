@@ -239,6 +239,12 @@ def test_a_scalar_input_is_not_built_in(wick):
     wick.check_script(source, torch.rand(5), 2.0, 3)
 
 
+def test_a_quotient_by_a_scalar_is_truncated_before_it_is_rounded(wick):
+    x, divisor = torch.full([2], 1.765625, dtype=torch.bfloat16), -0.1767578125
+    for other in (divisor, torch.full_like(x, divisor)):
+        wick.check_op(aten.div.Tensor_mode, x, other, rounding_mode="trunc")
+
+
 def test_empty_tensors_pass_through(wick):
     empty = torch.empty(0, 3)
     wick.check_op(aten.add.Tensor, empty, torch.ones(3))
