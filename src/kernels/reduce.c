@@ -1,4 +1,5 @@
-/* Scalar reductions and scans for each compute dtype, and vector reductions for float32.
+/* Scalar reductions and scans for each compute dtype, vector reductions for float32, and vector
+ * sums for float64.
  *
  * A float32 sum adds at most SUM_DEPTH terms in a lane before it passes the total to a double, so
  * its error does not grow with its length. */
@@ -210,10 +211,46 @@ static void fold_vectors(wk_reduction op, wk_partial *partials, const wk_lines *
     fold_float32(op, partials, lines);
 }
 
+/* As in the scalar loops, a float64 sum starts afresh in each block. */
+enum { FLOAT64_BLOCK = 64 };
+
+static void sum_along_float64(wk_partial *partials, const wk_lines *lines) {
+  enum { BLOCK = FLOAT64_BLOCK * WK_LANES_F64 };
+  for (int64_t line = 0; line < lines->count; line++) {
+    const double *x = (const double *)lines->data + line * lines->gap;
+    for (int64_t at = 0; at < lines->length; at += BLOCK) {
+      wk_vf64 sum = wk_vzero_f64();
+      for (int64_t i = at; i < wk_min(at + BLOCK, lines->length); i += WK_LANES_F64)
+        sum += wk_vload_upto_f64(x + i, lines->length - i);
+      partials[line].real += wk_vsum_f64(sum);
+    }
+  }
+}
+
+static void sum_across_float64(wk_partial *partials, const wk_lines *lines) {
+  for (int64_t at = 0; at < lines->length; at += FLOAT64_BLOCK)
+    for (int64_t i = 0; i < lines->count; i += WK_LANES_F64) {
+      int64_t lanes = wk_min(lines->count - i, WK_LANES_F64);
+      wk_vf64 sum = wk_vzero_f64();
+      for (int64_t row = at; row < wk_min(at + FLOAT64_BLOCK, lines->length); row++)
+        sum += wk_vload_upto_f64((const double *)lines->data + row * lines->stride + i, lanes);
+      for (int lane = 0; lane < lanes; lane++) partials[i + lane].real += sum[lane];
+    }
+}
+
+static void fold_vectors_float64(wk_reduction op, wk_partial *partials, const wk_lines *lines) {
+  if (is_sum(op) && lines->stride == 1 && lines->length >= WK_LANES_F64)
+    sum_along_float64(partials, lines);
+  else if (is_sum(op) && lines->gap == 1 && lines->count >= WK_LANES_F64)
+    sum_across_float64(partials, lines);
+  else
+    fold_float64(op, partials, lines);
+}
+
 const wk_reduce_table WK_ISA(wk_reduce) = {
     .uint8 = {identity_uint8, fold_bytes, merge_uint8, scan_uint8},
     .int64 = {identity_int64, fold_int64, merge_int64, scan_int64},
     .float32 = {identity_float32, fold_vectors, merge_float32, scan_float32},
-    .float64 = {identity_float64, fold_float64, merge_float64, scan_float64},
+    .float64 = {identity_float64, fold_vectors_float64, merge_float64, scan_float64},
     .complex128 = {identity_complex128, fold_complex128, merge_complex128, scan_complex128},
 };

@@ -58,7 +58,7 @@ static WK_INLINE void move_sized(pairing run, bool scatters, size_t size) {
     for (int64_t i = 0; i < run.count; i++) memcpy(item_at(&run, i), element_at(&run, i), size);
 }
 
-static void move(const pairing *run, bool scatters, int size) {
+static WK_INLINE void move(const pairing *run, bool scatters, int size) {
   if (is_packed(run, size)) {
     memcpy(scatters ? run->table : run->items, scatters ? run->items : run->table,
            (size_t)(run->count * size));
@@ -112,7 +112,7 @@ static void combine_boxed(const pairing *run, wk_combiner combiner, wk_dtype dty
   }
 }
 
-static void transfer(const indexed_job *job, const pairing *run) {
+static WK_INLINE void transfer(const indexed_job *job, const pairing *run) {
   wk_combiner combiner = job->addressing->combiner;
   wk_dtype dtype = job->state->dtype;
   if (combiner == WK_COMBINE_ASSIGN) {
@@ -127,13 +127,13 @@ static void transfer(const indexed_job *job, const pairing *run) {
   }
 }
 
-/* The offsets in the table of the next `count` items of the row. False at a bad index. */
-static bool resolve(indexed_job *job, const wk_walk *walk, const wk_cursor *cursor, int64_t count,
-                    int64_t *restrict offsets) {
-  for (int64_t i = 0; i < count; i++) offsets[i] = i * walk->strides[0][TABLE];
+/* The offsets in the table of the next `count` items along `dim`. False at a bad index. */
+static bool resolve(indexed_job *job, const wk_walk *walk, const wk_cursor *cursor, int dim,
+                    int64_t count, int64_t *restrict offsets) {
+  for (int64_t i = 0; i < count; i++) offsets[i] = i * walk->strides[dim][TABLE];
   for (int k = 0; k < job->addressing->count; k++) {
     const char *row = job->data[FIRST_INDEX + k] + cursor->offset[FIRST_INDEX + k];
-    int64_t step = walk->strides[0][FIRST_INDEX + k];
+    int64_t step = walk->strides[dim][FIRST_INDEX + k];
     int64_t size = job->state->sizes[k], stride = job->state->strides[k];
     int64_t wrap = job->addressing->from_end ? size : 0;
     for (int64_t i = 0; i < count; i++) {
@@ -151,6 +151,25 @@ static bool resolve(indexed_job *job, const wk_walk *walk, const wk_cursor *curs
   return true;
 }
 
+/* Handles `rows` whole rows that follow one another in the walk's second dimension. */
+static bool visit_rows(indexed_job *job, const wk_walk *walk, wk_cursor *cursor, int64_t rows) {
+  int64_t offsets[BLOCK];
+  if (!resolve(job, walk, cursor, 1, rows, offsets)) return false;
+  char *table = job->data[TABLE] + cursor->offset[TABLE];
+  pairing run = {.items = job->data[ITEMS] + cursor->offset[ITEMS],
+                 .count = walk->sizes[0],
+                 .item_stride = walk->strides[0][ITEMS],
+                 .table_stride = walk->strides[0][TABLE]};
+  for (int64_t row = 0; row < rows; row++, run.items += walk->strides[1][ITEMS]) {
+    run.table = table + offsets[row];
+    transfer(job, &run);
+  }
+  cursor->index[1] += rows - 1;
+  for (int i = 0; i < walk->operands; i++) cursor->offset[i] += (rows - 1) * walk->strides[1][i];
+  wk_cursor_advance(cursor, walk, run.count);
+  return true;
+}
+
 /* Handles `count` items, from the cursor on. */
 static void visit(indexed_job *job, const wk_walk *walk, wk_cursor *cursor, int64_t count) {
   bool whole_rows = job->state->whole_rows;
@@ -159,8 +178,15 @@ static void visit(indexed_job *job, const wk_walk *walk, wk_cursor *cursor, int6
                  .table_stride = walk->strides[0][TABLE],
                  .offsets = whole_rows ? NULL : offsets};
   for (; count > 0; count -= run.count) {
+    if (whole_rows && walk->rank > 1 && cursor->index[0] == 0 && count >= walk->sizes[0]) {
+      int64_t rows =
+          wk_min(count / walk->sizes[0], wk_min(walk->sizes[1] - cursor->index[1], BLOCK));
+      if (!visit_rows(job, walk, cursor, rows)) return;
+      run.count = rows * walk->sizes[0];
+      continue;
+    }
     run.count = wk_min(wk_cursor_row_left(cursor, walk), whole_rows ? count : wk_min(count, BLOCK));
-    if (!resolve(job, walk, cursor, whole_rows ? 1 : run.count, offsets)) return;
+    if (!resolve(job, walk, cursor, 0, whole_rows ? 1 : run.count, offsets)) return;
     run.items = job->data[ITEMS] + cursor->offset[ITEMS];
     run.table = job->data[TABLE] + cursor->offset[TABLE] + (whole_rows ? offsets[0] : 0);
     transfer(job, &run);

@@ -2,6 +2,7 @@
  * and gives the values registers. */
 #include "prims/lowering.h"
 
+#include "kernels/float64_math.h"
 #include "prims/math_rows.h"
 #include "tensor/number.h"
 
@@ -96,6 +97,8 @@ static choice choose_row(wk_opcode opcode, wk_dtype dtype) {
   if (dtype != WK_FLOAT64 && rows->f32[opcode])
     return (choice){rows->f32[opcode], WK_FLOAT32, cost};
   if (rows->f64[opcode]) return (choice){rows->f64[opcode], WK_FLOAT64, cost};
+  wk_row_fn *vector = wk_float64_math_kernels()->rows[opcode];
+  if (vector) return (choice){vector, WK_FLOAT64, 2 * cost};
   return (choice){wk_float64_math_rows[opcode], WK_FLOAT64, LIBRARY_COST};
 }
 

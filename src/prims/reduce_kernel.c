@@ -125,6 +125,8 @@ static void store_block(const job *j, const wk_cursor *block, int64_t count,
           wk_box_complex(creal(p->complex_value) / divisor, cimag(p->complex_value) / divisor));
     else if (to == WK_FLOAT32)
       *(float *)element = (float)(p->real / divisor);
+    else if (to == WK_FLOAT64)
+      *(double *)element = p->real / divisor;
     else
       wk_element_store(to, element, wk_box_float(p->real / divisor));
   }

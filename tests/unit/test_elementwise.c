@@ -1,11 +1,14 @@
 /* The vector-program kernel: blocks, layouts, registers, conversions and copies. */
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
 #include "support.h"
 
+#include "kernels/float64_math.h"
 #include "prims/copy.h"
 #include "prims/formula.h"
+#include "prims/math_rows.h"
 #include "tensor/number.h"
 
 #define T wk_box_tensor
@@ -227,6 +230,31 @@ static void float32_rows_agree_with_float64(void **state) {
   wk_test_each_isa(check_float32_rows);
 }
 
+static void check_float64_rows(void) {
+  enum { COUNT = 2003 };
+  static const double edges_of_exp[] = {0,   -0.0,  1e-300, 709.7,    709.8,     -708.5, -745,
+                                        746, -1e10, 1e300,  INFINITY, -INFINITY, NAN};
+  double x[COUNT], got[COUNT], want[COUNT];
+  for (int i = 0; i < COUNT; i++)
+    x[i] = i < WK_COUNT(edges_of_exp) ? edges_of_exp[i] : wk_test_real() * (i % 2 ? 700 : 4);
+  for (wk_opcode opcode = 0; opcode < WK_OPCODE_COUNT; opcode++) {
+    wk_row_fn *row = wk_float64_math_kernels()->rows[opcode];
+    if (!row) continue;
+    row(got, (const void *[]){x}, COUNT);
+    wk_float64_math_rows[opcode](want, (const void *[]){x}, COUNT);
+    for (int i = 0; i < COUNT; i++)
+      if (got[i] != want[i] && !(isnan(got[i]) && isnan(want[i])) &&
+          !(fabs(got[i] - want[i]) <= 3 * DBL_EPSILON * fabs(want[i]) + DBL_TRUE_MIN &&
+            isfinite(want[i])))
+        fail_msg("%s(%g) is %.17g, not %.17g", wk_opcode_name(opcode), x[i], got[i], want[i]);
+  }
+}
+
+static void float64_vectors_agree_with_the_c_library(void **state) {
+  (void)state;
+  wk_test_each_isa(check_float64_rows);
+}
+
 static wk_tensor *integers(int64_t a, int64_t b, int64_t c) {
   return wk_tensor_literal(WK_INT64, WK_SHAPE(3), (int64_t[]){a, b, c});
 }
@@ -340,6 +368,7 @@ int main(void) {
       WK_TEST(floats_out_of_range_become_the_lowest_integer),
       WK_TEST(fills_reach_every_element),
       WK_TEST(float32_rows_agree_with_float64),
+      WK_TEST(float64_vectors_agree_with_the_c_library),
       WK_TEST(integer_edge_cases_do_not_trap),
       WK_TEST(denormals_survive),
       WK_TEST(results_follow_the_layout_of_their_inputs),
