@@ -88,7 +88,7 @@ enum { BATCH_OUTPUT, BATCH_INPUT, BATCH_WEIGHT, BATCH_RESIDUAL, BATCH_OPERANDS }
 
 typedef struct matmul_state {
   wk_gemm gemm;
-  bool transposed;
+  bool transposed, packs_first;
   size_t packed_bytes; /* of each matrix of a packed weight */
   int64_t batch;
   wk_walk batches;
@@ -99,7 +99,7 @@ static void read_strides(int64_t strides[2], const wk_geometry *geo, bool transp
   strides[!transposed] = column_stride(geo);
 }
 
-static void matmul_prepare(const wk_call *call, wk_scratch_needs *needs) {
+static void prepare_products(const wk_call *call, wk_scratch_needs *needs) {
   const wk_geometry *output = &call->geo[WK_PRODUCT_OUTPUT], *input = &call->geo[WK_PRODUCT_INPUT];
   const wk_geometry *weight = &call->geo[WK_PRODUCT_WEIGHT];
   const wk_geometry *residual =
@@ -137,6 +137,23 @@ static void matmul_prepare(const wk_call *call, wk_scratch_needs *needs) {
   needs->per_thread = gemm->scratch;
 }
 
+/* A right operand that changes from run to run, as in training, is packed once for all threads if
+ * it would otherwise be packed this often, and if the panels are few enough to stay in L3. */
+enum { REPACKING_LIMIT = 4, MOST_SHARED_PANEL_BYTES = 16 << 20 };
+
+static void matmul_prepare(const wk_call *call, wk_scratch_needs *needs) {
+  prepare_products(call, needs);
+  matmul_state *state = call->state;
+  wk_gemm *gemm = &state->gemm;
+  state->packs_first = !gemm->right_is_packed && state->batch == 1 && gemm->depth > 0 &&
+                       gemm->row_blocks >= REPACKING_LIMIT &&
+                       state->packed_bytes <= MOST_SHARED_PANEL_BYTES;
+  if (!state->packs_first) return;
+  gemm->right_is_packed = true;
+  wk_gemm_prepare(gemm, 1, call->threads);
+  *needs = (wk_scratch_needs){.shared = state->packed_bytes, .per_thread = gemm->scratch};
+}
+
 typedef struct matmul_job {
   const matmul_state *state;
   const wk_frame *frame;
@@ -165,6 +182,7 @@ static wk_gemm_data locate_product(const matmul_job *job, int64_t index) {
   }
   product.left = state->transposed ? weight : input;
   product.right = state->transposed ? input : weight;
+  if (state->packs_first) product.right = job->frame->scratch;
   return product;
 }
 
@@ -189,6 +207,13 @@ static void run_job(matmul_job *job) {
     wk_parallel_ranges(job->frame->context->pool, tasks, state->gemm.grain, run_tasks, job);
 }
 
+static void pack_right(const matmul_state *state, const wk_frame *frame) {
+  const wk_gemm *gemm = &state->gemm;
+  wk_matrix right = {frame->data[state->transposed ? WK_PRODUCT_INPUT : WK_PRODUCT_WEIGHT],
+                     gemm->depth, gemm->columns, gemm->right_strides[0], gemm->right_strides[1]};
+  wk_gemm_pack(gemm->routines, &right, frame->scratch, frame->context->pool);
+}
+
 static bool matmul_run(const wk_call *call, const wk_frame *frame) {
   matmul_job job = {
       .state = call->state,
@@ -196,6 +221,7 @@ static bool matmul_run(const wk_call *call, const wk_frame *frame) {
       .bias = call->count > WK_PRODUCT_BIAS ? frame->data[WK_PRODUCT_BIAS] : NULL,
       .residual = call->count > WK_PRODUCT_RESIDUAL ? frame->data[WK_PRODUCT_RESIDUAL] : NULL,
   };
+  if (job.state->packs_first) pack_right(job.state, frame);
   run_job(&job);
   return true;
 }
@@ -266,7 +292,7 @@ static void grouped_prepare(const wk_call *call, wk_scratch_needs *needs) {
   wk_call plain = *call;
   plain.geo = geo;
   plain.count = WK_COUNT(geo);
-  matmul_prepare(&plain, needs);
+  prepare_products(&plain, needs);
 }
 
 static bool grouped_run(const wk_call *call, const wk_frame *frame) {

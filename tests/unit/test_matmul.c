@@ -90,7 +90,8 @@ static bool run_kernel(const problem *p, wk_tensor *const operands[], wk_pool *p
   kernel->prepare(&call, &needs);
   wk_context context = {.pool = pool};
   size_t stride = wk_align(needs.per_thread);
-  wk_frame frame = {data, &context, NULL, scratch_memory(stride * (size_t)call.threads), stride};
+  wk_frame frame = {data, &context, scratch_memory(needs.shared),
+                    scratch_memory(stride * (size_t)call.threads), stride};
   assert_true(kernel->run(&call, &frame));
   wk_free(call.state);
   return true;
