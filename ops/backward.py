@@ -23,10 +23,11 @@ def fitted_to(input: Tensor, starts: list[int], sizes: list[int]) -> Tensor:
     return aten.constant_pad_nd(input, pad)
 
 
+@register_decomposition(torch.ops.wick.filter_gradient.default)
 def filter_gradient(
     image: Tensor,
     responses: Tensor,
-    sizes: list[int],
+    kernel_size: list[int],
     stride: list[int],
     padding: list[int],
     dilation: list[int],
@@ -34,8 +35,11 @@ def filter_gradient(
 ) -> Tensor:
     """Correlates the windows of `image` with the value that `responses` has for each."""
     positions = responses.shape[2:]
-    windows = sliding_windows(image, sizes[2:], stride, padding, dilation)
-    for d in range(len(positions)):
+    dims = len(positions)
+    sizes = [responses.size(1), image.size(1) // groups] + expand_ints(kernel_size, dims)
+    stride, padding = expand_ints(stride, dims), expand_ints(padding, dims)
+    windows = sliding_windows(image, sizes[2:], stride, padding, expand_ints(dilation, dims))
+    for d in range(dims):
         windows = windows.narrow(image.dim() + d, 0, positions[d])
     count = image.size(0) * product(positions)
     columns = windows.movedim(0, image.dim() - 1).reshape([groups, product(sizes[1:]), count])
@@ -62,6 +66,10 @@ def convolution_backward(
     padding = per_dimension(padding, dims, "padding", 0)
     dilation = per_dimension(dilation, dims, "dilation", 1)
     image, responses = (grad_output, input) if transposed else (input, grad_output)
+    if [responses.size(1), image.size(1)] != [weight.size(0), weight.size(1) * groups]:
+        raise RuntimeError(
+            f"a weight of sizes {weight.shape} does not fit {input.shape} and {grad_output.shape}"
+        )
     # How much of the image lies beyond the last window.
     spare: list[int] = []
     for d in range(dims):
@@ -81,8 +89,8 @@ def convolution_backward(
         )
         grads[0] = whole if not transposed else fitted_to(whole, [0] * dims, input.shape[2:])
     if output_mask[1]:
-        grads[1] = filter_gradient(
-            image, responses, weight.shape, stride, padding, dilation, groups
+        grads[1] = torch.ops.wick.filter_gradient(
+            image, responses, weight.shape[2:], stride, padding, dilation, groups
         )
     if output_mask[2]:
         grads[2] = torch.sum(grad_output, [0] + list(range(2, dims + 2)))
@@ -111,6 +119,28 @@ def avg_pool2d_backward(
     window = input.new_ones([1, 1] + expand_ints(kernel_size, 2))
     spread = aten.conv_transpose2d(shares, window, None, stride if stride else kernel_size)
     return fitted_to(spread, expand_ints(padding, 2), input.shape[-2:]).reshape(input.shape)
+
+
+def to_maxima(grad: Tensor, input: Tensor, indices: Tensor) -> Tensor:
+    flat = grad.new_zeros(input.shape[:2] + [product(input.shape[2:])])
+    return flat.scatter_add_(2, indices.flatten(2), grad.flatten(2)).view(input.shape)
+
+
+@register_decomposition(torch.ops.wick.max_pool_gradient.default)
+def max_pool_gradient(
+    input: Tensor,
+    kernel_size: list[int],
+    stride: list[int],
+    padding: list[int],
+    dilation: list[int],
+    ceil_mode: bool,
+    grad: Tensor,
+) -> Tensor:
+    indices = torch.ops.wick.max_pool_indices(
+        input, kernel_size, stride, padding, dilation, ceil_mode
+    )
+    check_gradient_sizes(grad, indices.shape)
+    return to_maxima(grad, input, indices)
 
 
 def spread_over_adaptive_windows(grad: Tensor, dim: int, size: int) -> Tensor:

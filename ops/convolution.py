@@ -4,6 +4,7 @@ The `convolution` primitive checks every call and runs the float ones. It leaves
 convolutions and the other dtypes to `convolution_by_matmul`.
 """
 
+import torch
 from torch import Tensor
 
 from .common import expand_ints, product
@@ -32,6 +33,13 @@ def forward_by_matmul(
     columns = windows.reshape([input.size(0), groups, depth, product(sizes)])
     result = weight.reshape([groups, weight.size(0) // groups, depth]) @ columns
     return result.reshape([input.size(0), weight.size(0)] + sizes)
+
+
+def with_flipped_windows(weight: Tensor) -> Tensor:
+    """Flips each window, in one pass and with the outputs innermost, so that long rows move."""
+    taps = weight.flatten(2).movedim(0, -1)
+    flipped = taps.index_select(1, torch.arange(taps.size(1) - 1, -1, -1))
+    return flipped.movedim(-1, 0).unflatten(2, weight.shape[2:])
 
 
 def transposed_by_matmul(
@@ -85,7 +93,7 @@ def convolution_by_matmul(
         margin = [dilation[d] * (weight.size(2 + d) - 1) - padding[d] for d in range(dims)]
         if max(stride) == 1 and max(extra) == 0 and min(margin) >= 0:
             swapped = weight.unflatten(0, [groups, -1]).transpose(1, 2).flatten(0, 1)
-            flipped = swapped.flip([2 + d for d in range(dims)])
+            flipped = with_flipped_windows(swapped)
             return aten.convolution(input, flipped, bias, [1], margin, dilation, False, [0], groups)
         result = transposed_by_matmul(input, weight, stride, padding, dilation, extra, groups)
     else:

@@ -6,11 +6,20 @@ import torch
 from torch import Tensor
 
 from .attention import attention_scores, shared_heads
+from .backward import to_maxima
 from .common import expand_ints, product, widened, with_size
 from .derivatives_basic import conjugated
 from .derivatives_indexing import spread_along
 from .fourier import smooth_transform
-from .normalization import in_groups, moments, optional_per_channel, reciprocal_rms, trailing_dims
+from .normalization import (
+    batch_dims,
+    in_groups,
+    moments,
+    optional_per_channel,
+    reciprocal_rms,
+    scaled_and_shifted,
+    trailing_dims,
+)
 from .registry import aten, register_derivative
 
 
@@ -62,12 +71,7 @@ def grad_convolution(
 
 @register_derivative(aten.convolution.default, "bias")
 def grad_channel_bias(grad: Tensor) -> Tensor:
-    return grad.sum([0] + list(range(2, grad.dim())))
-
-
-def to_maxima(grad: Tensor, input: Tensor, indices: Tensor) -> Tensor:
-    flat = grad.new_zeros(input.shape[:2] + [product(input.shape[2:])])
-    return flat.scatter_add_(2, indices.flatten(2), grad.flatten(2)).view(input.shape)
+    return grad.sum(batch_dims(grad))
 
 
 @register_derivative(torch.ops.wick.max_pool.default, "input")
@@ -80,10 +84,9 @@ def grad_max_pool(
     dilation: list[int],
     ceil_mode: bool,
 ) -> Tensor:
-    indices = torch.ops.wick.max_pool_indices(
-        input, kernel_size, stride, padding, dilation, ceil_mode
+    return torch.ops.wick.max_pool_gradient(
+        input, kernel_size, stride, padding, dilation, ceil_mode, grad
     )
-    return to_maxima(grad, input, indices)
 
 
 @register_derivative(torch.ops.wick.adaptive_max_pool.default, "input")
@@ -202,6 +205,20 @@ def grad_group_norm(
         grad_channel_bias(grad * normalized.reshape(input.shape)),
         grad_channel_bias(grad),
     )
+
+
+@register_derivative(aten._native_batch_norm_legit.no_stats, "input weight bias")
+def grad_batch_norm(
+    grad: Tensor, input: Tensor, weight: Tensor | None, eps: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    dims, count = batch_dims(input), max(input.size(0) * product(input.shape[2:]), 1)
+    mean, rstd = moments(input, dims, eps)
+    centered, grad = input - mean, widened(grad)
+    for_bias = grad.sum(dims, True)
+    for_weight = (centered * grad).sum(dims, True) * rstd
+    scale = scaled_and_shifted(rstd, optional_per_channel(weight, input), None)
+    for_input = (centered * (for_weight * rstd / -count) + grad - for_bias / count) * scale
+    return for_input, for_weight.flatten(), for_bias.flatten()
 
 
 def over_shared_heads(grad: Tensor, shared: Tensor, enable_gqa: bool) -> Tensor:

@@ -15,7 +15,7 @@ def drops_nothing(input: Tensor, p: float, train: bool) -> bool:
 
 
 def element_mask(input: Tensor, p: float) -> Tensor:
-    return torch.rand_like(input, dtype=torch.float32) >= p
+    return torch.ops.wick.coin_flips(input, 1 - p)
 
 
 def channel_mask(input: Tensor, p: float) -> Tensor:

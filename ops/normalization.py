@@ -17,6 +17,11 @@ def trailing_dims(input: Tensor, count: int) -> list[int]:
     return [d for d in range(input.dim() - count, input.dim())]
 
 
+def batch_dims(input: Tensor) -> list[int]:
+    """All but that of the channels."""
+    return [d for d in range(input.dim()) if d != 1]
+
+
 def moments(input: Tensor, dims: list[int], eps: float) -> tuple[Tensor, Tensor]:
     """The mean and the reciprocal of the standard deviation, widened and with `dims` kept."""
     variance, mean = torch.var_mean(widened(input), dims, correction=0, keepdim=True)
@@ -216,18 +221,17 @@ def native_batch_norm(
             result = batch_norm_inference(input, weight, bias, running_mean, running_var, eps)
             return result, torch.empty([0], dtype=dtype), torch.empty([0], dtype=dtype)
         raise RuntimeError("running_mean and running_var must be defined in evaluation mode")
-    dims = [d for d in range(input.dim()) if d != 1]
-    variance, mean = torch.var_mean(widened(input), dims, correction=0)
-    rstd = torch.rsqrt(variance + eps)
-    if input.numel() > 0:
+    if input.numel() > 0 and (running_mean is not None or running_var is not None):
+        variance, mean = torch.var_mean(
+            widened(input.detach()), batch_dims(input), correction=0, keepdim=True
+        )
         blend_into(running_mean, mean, momentum)
         blend_into(running_var, unbiased(variance, input.numel() // input.size(1)), momentum)
-    result = scaled_and_shifted(
-        (input - per_channel(mean, input)) * per_channel(rstd, input),
-        optional_per_channel(weight, input),
-        optional_per_channel(bias, input),
+    # That form has the derivative. A plan computes the statistics once for both.
+    result, mean, rstd = aten._native_batch_norm_legit.no_stats(
+        input, weight, bias, True, momentum, eps
     )
-    return result.to(input.dtype), mean.to(dtype), rstd.to(dtype)
+    return result, mean.to(dtype), rstd.to(dtype)
 
 
 @register_decomposition(aten.batch_norm.default)
@@ -274,7 +278,14 @@ def batch_norm_without_statistics(
     momentum: float,
     eps: float,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    return aten.native_batch_norm(input, weight, bias, None, None, training, momentum, eps)
+    check_channel_norm(input, weight, bias, None, None)
+    if not training:
+        raise RuntimeError("running_mean and running_var must be defined in evaluation mode")
+    mean, rstd = moments(input, batch_dims(input), eps)
+    scale = scaled_and_shifted(rstd, optional_per_channel(weight, input), None)
+    result = scaled_and_shifted(input - mean, scale, optional_per_channel(bias, input))
+    dtype = statistics_dtype(input, weight, None)
+    return result.to(input.dtype), mean.flatten().to(dtype), rstd.flatten().to(dtype)
 
 
 @register_decomposition(aten._native_batch_norm_legit_no_training.default)

@@ -51,6 +51,38 @@ static void average(float *out, const float *first, const wk_pixel_box *box, int
   reduce(false, out, first, box, channels, divisor);
 }
 
+/* Taps are numbered in floats, which is exact for any box of fewer than 2^24 pixels. */
+static WK_INLINE void lanes_to_highest(float *totals, const float *first, const wk_pixel_box *box,
+                                       const float *grad, int64_t lanes) {
+  const int64_t *count = box->count, *step = box->step;
+  wk_vf32 best = wk_vsplat(-INFINITY), winner = wk_vzero(), tap = wk_vzero();
+  for (int64_t z = 0; z < count[WK_DEPTH]; z++)
+    for (int64_t y = 0; y < count[WK_HEIGHT]; y++)
+      for (int64_t x = 0; x < count[WK_WIDTH]; x++, tap += 1) {
+        int64_t at = z * step[WK_DEPTH] + y * step[WK_HEIGHT] + x * step[WK_WIDTH];
+        wk_vf32 value = wk_vload_upto(first + at, lanes);
+        wk_vmask wins = wk_veither(wk_vgt(value, best), wk_visnan(value));
+        best = wk_vselect(wins, value, best);
+        winner = wk_vselect(wins, tap, winner);
+      }
+  wk_vf32 share = wk_vload_upto(grad, lanes);
+  for (int64_t z = 0; z < count[WK_DEPTH]; z++)
+    for (int64_t y = 0; y < count[WK_HEIGHT]; y++)
+      for (int64_t x = 0; x < count[WK_WIDTH]; x++, winner -= 1) {
+        float *total = totals + z * step[WK_DEPTH] + y * step[WK_HEIGHT] + x * step[WK_WIDTH];
+        wk_vf32 won = wk_vselect(wk_veq(winner, wk_vzero()), share, wk_vzero());
+        wk_vstore_upto(total, wk_vload_upto(total, lanes) + won, lanes);
+      }
+}
+
+static void to_highest(float *totals, const float *first, const wk_pixel_box *box,
+                       const float *grad, int64_t channels) {
+  int64_t c = 0;
+  for (; c + WK_LANES <= channels; c += WK_LANES)
+    lanes_to_highest(totals + c, first + c, box, grad + c, WK_LANES);
+  if (c < channels) lanes_to_highest(totals + c, first + c, box, grad + c, channels - c);
+}
+
 static WK_INLINE void mix_block(int vectors, float *out, const float *in, int64_t left,
                                 int64_t row_stride, const int64_t *rows, const float *weights,
                                 int64_t count) {
@@ -82,4 +114,5 @@ static void mix(float *out, const float *in, int64_t length, int64_t row_stride,
     mix_block(1, out + i, in + i, length - i, row_stride, rows, weights, count);
 }
 
-const wk_pooling_table WK_ISA(wk_pooling) = {.highest = highest, .average = average, .mix = mix};
+const wk_pooling_table WK_ISA(wk_pooling) = {
+    .highest = highest, .average = average, .to_highest = to_highest, .mix = mix};

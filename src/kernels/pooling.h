@@ -14,6 +14,10 @@ typedef struct wk_pooling_table {
   void (*highest)(float *out, const float *first, const wk_pixel_box *box, int64_t channels);
   void (*average)(float *out, const float *first, const wk_pixel_box *box, int64_t channels,
                   float divisor);
+  /* Adds each channel of `grad` to `totals` where the box has its maximum: the first of equal ones,
+   * but the last NaN. `totals` and `first` have the same strides. */
+  void (*to_highest)(float *totals, const float *first, const wk_pixel_box *box, const float *grad,
+                     int64_t channels);
   /* out[i] is the sum over t of weights[t] * in[rows[t] * row_stride + i], leaving out negative
    * rows. Without weights each is 1. */
   void (*mix)(float *out, const float *in, int64_t length, int64_t row_stride, const int64_t *rows,

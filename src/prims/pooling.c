@@ -4,8 +4,10 @@
  * loops; float64, int64 and the indices of maxima go an element at a time; and the other dtypes
  * are widened to one of these. */
 #include <math.h>
+#include <string.h>
 
 #include "base/error.h"
+#include "dispatch/dispatch.h"
 #include "dispatch/kernel.h"
 #include "dispatch/operator.h"
 #include "kernels/pooling.h"
@@ -153,14 +155,19 @@ static void pool_pixels(void *data, int64_t begin, int64_t end, int thread) {
   }
 }
 
+/* `pooled` is the operand that has a pixel for each window. */
+static pool_job job_of(const wk_call *call, const wk_frame *frame, int pooled) {
+  return (pool_job){.params = call->params,
+                    .loops = wk_pooling_kernels(),
+                    .dtype = call->geo[1].dtype,
+                    .in = wk_image_of(&call->geo[1]),
+                    .out = wk_image_of(&call->geo[pooled]),
+                    .input = frame->data[1],
+                    .output = frame->data[0]};
+}
+
 static bool run_pool(const wk_call *call, const wk_frame *frame) {
-  pool_job job = {.params = call->params,
-                  .loops = wk_pooling_kernels(),
-                  .dtype = call->geo[1].dtype,
-                  .in = wk_image_of(&call->geo[1]),
-                  .out = wk_image_of(&call->geo[0]),
-                  .input = frame->data[1],
-                  .output = frame->data[0]};
+  pool_job job = job_of(call, frame, 0);
   int64_t pixels = wk_image_pixels(&job.out);
   int64_t reads = wk_max(wk_geometry_numel(&call->geo[1]) / pixels, job.in.channels);
   wk_parallel_ranges(frame->context->pool, pixels, wk_ceil_div(READS_PER_TASK, reads), pool_pixels,
@@ -182,6 +189,48 @@ static void describe_pool(const wk_call *call, wk_text *out) {
 
 static const wk_kernel pool_kernel = {
     .name = "pool", .run = run_pool, .accepts = accepts_pool, .describe = describe_pool};
+
+/* The gradient of max pooling. Its operands are the result and the input, both dense and
+ * channels-last, and then the gradient of the maxima. Windows overlap, so a task is an image. */
+typedef struct gradient_job {
+  pool_job pool;
+  const float *grad;
+} gradient_job;
+
+static void spread_image(void *data, int64_t image, int thread) {
+  (void)thread;
+  const gradient_job *job = data;
+  const pool_job *pool = &job->pool;
+  float *totals = pool->output;
+  memset(totals + image * pool->in.batch_stride, 0,
+         (size_t)(wk_volume(pool->in.size) * pool->in.channels) * sizeof *totals);
+  input_patch patch = {.first.image = image};
+  for (wk_pixel pixel = {image}; pixel.image == image; wk_pixel_advance(&pixel, &pool->out)) {
+    for (int d = pixel.at[WK_WIDTH] == 0 ? 0 : WK_WIDTH; d < WK_SPATIAL; d++)
+      place_patch(pool, d, pixel.at[d], &patch);
+    if (wk_volume(patch.box.count) == 0) continue;
+    int64_t from = wk_pixel_offset(&patch.first, &pool->in);
+    pool->loops->to_highest(totals + from, (const float *)pool->input + from, &patch.box,
+                            job->grad + wk_pixel_offset(&pixel, &pool->out), pool->in.channels);
+  }
+}
+
+static bool run_gradient(const wk_call *call, const wk_frame *frame) {
+  gradient_job job = {job_of(call, frame, 2), frame->data[2]};
+  wk_parallel(frame->context->pool, job.pool.in.batch, spread_image, &job);
+  return true;
+}
+
+static bool accepts_gradient(const wk_call *call) {
+  return wk_geometry_is_channels_last(&call->geo[0]) &&
+         wk_geometry_is_channels_last(&call->geo[1]) &&
+         wk_image_has_adjacent_channels(&call->geo[2]);
+}
+
+static const wk_kernel gradient_kernel = {.name = "pool_gradient",
+                                          .run = run_gradient,
+                                          .accepts = accepts_gradient,
+                                          .describe = describe_pool};
 
 static wk_box launch_pool(const pool_params *params, wk_tensor *input,
                           const int64_t size[WK_SPATIAL]) {
@@ -217,36 +266,71 @@ static bool read_window(const wk_args *args, wk_window *window) {
          wk_window_read(args->at[3], "padding", geo->rank - 2, 0, window->padding);
 }
 
-static wk_box pool_regularly(const pool_params *params, wk_tensor *input, bool ceil_mode) {
-  const wk_window *window = &params->window;
-  wk_image image = wk_image_of(&input->geo);
-  int dims = input->geo.rank - 2, skipped = WK_SPATIAL - dims;
-  int64_t size[WK_SPATIAL];
+static bool find_pooled_size(const wk_window *window, const wk_geometry *input, bool ceil_mode,
+                             int64_t size[WK_SPATIAL]) {
+  wk_image image = wk_image_of(input);
+  int dims = input->rank - 2, skipped = WK_SPATIAL - dims;
   for (int d = 0; d < WK_SPATIAL; d++) {
     int64_t padding = window->padding[d], stride = window->stride[d], room;
     if (padding > window->size[d] / 2)
-      return WK_FAIL_BOX(WK_ERR_ARGUMENT, "padding %s must be at most half of kernel_size %s",
-                         wk_ints_text(dims, window->padding + skipped).text,
-                         wk_ints_text(dims, window->size + skipped).text);
+      return wk_fail(WK_ERR_ARGUMENT, "padding %s must be at most half of kernel_size %s",
+                     wk_ints_text(dims, window->padding + skipped).text,
+                     wk_ints_text(dims, window->size + skipped).text);
     int64_t slack = 2 * padding - wk_window_extent(window, d) + (ceil_mode ? stride - 1 : 0);
     if (!wk_add_fits(image.size[d], slack, &room) || room < 0)
-      return WK_FAIL_BOX(WK_ERR_ARGUMENT, "kernel_size %s does not fit the input %s",
-                         wk_ints_text(dims, window->size + skipped).text,
-                         wk_sizes_text(&input->geo).text);
+      return wk_fail(WK_ERR_ARGUMENT, "kernel_size %s does not fit the input %s",
+                     wk_ints_text(dims, window->size + skipped).text, wk_sizes_text(input).text);
     size[d] = room / stride + 1;
     /* Rounding up must not add a window that starts beyond the input. */
     if (ceil_mode && wk_window_place(window, d, size[d] - 1, 0) >= image.size[d]) size[d]--;
   }
+  return true;
+}
+
+static wk_box pool_regularly(const pool_params *params, wk_tensor *input, bool ceil_mode) {
+  int64_t size[WK_SPATIAL];
+  if (!find_pooled_size(&params->window, &input->geo, ceil_mode, size)) return WK_INVALID;
   return launch_pool(params, input, size);
 }
 
+static bool read_dilated_window(const wk_args *args, wk_window *window) {
+  return read_window(args, window) &&
+         wk_window_read(args->at[4], "dilation", args->at[0].tensor->geo.rank - 2, 1,
+                        window->dilation);
+}
+
 static wk_box max_pool(const wk_args *args) {
-  wk_tensor *input = args->at[0].tensor;
   pool_params params = {.window = wk_window_unit(), .reduction = (reduction)args->tag};
-  if (!read_window(args, &params.window) ||
-      !wk_window_read(args->at[4], "dilation", input->geo.rank - 2, 1, params.window.dilation))
+  if (!read_dilated_window(args, &params.window)) return WK_INVALID;
+  return pool_regularly(&params, args->at[0].tensor, args->at[5].boolean);
+}
+
+static bool is_pooled(const wk_geometry *geo, const wk_geometry *input,
+                      const int64_t size[WK_SPATIAL]) {
+  return geo->rank == input->rank && geo->sizes[0] == input->sizes[0] &&
+         geo->sizes[1] == input->sizes[1] &&
+         memcmp(wk_image_of(geo).size, size, WK_SPATIAL * sizeof *size) == 0;
+}
+
+/* All but the usual float32 case goes on to ops/backward.py. */
+static wk_box max_pool_gradient(const wk_args *args) {
+  wk_tensor *input = args->at[0].tensor, *grad = args->at[6].tensor;
+  const wk_geometry *geo = &input->geo;
+  pool_params params = {.window = wk_window_unit(), .reduction = HIGHEST};
+  int64_t size[WK_SPATIAL];
+  if (!read_dilated_window(args, &params.window) ||
+      !find_pooled_size(&params.window, geo, args->at[5].boolean, size))
     return WK_INVALID;
-  return pool_regularly(&params, input, args->at[5].boolean);
+  wk_image image = wk_image_of(geo);
+  if (geo->dtype != WK_FLOAT32 || grad->geo.dtype != WK_FLOAT32 || wk_geometry_numel(geo) == 0 ||
+      wk_volume(image.size) >> 24 || !is_pooled(&grad->geo, geo, size))
+    return wk_op_decompose(args->op, args->at, args->count);
+  wk_tensor *totals =
+      wk_image_empty(WK_FLOAT32, image.batch, image.channels, geo->rank - 2, image.size);
+  bool launched =
+      wk_launch(&gradient_kernel, &params, sizeof params, 1,
+                WK_OPERANDS(totals, wk_tensor_channels_last(input), wk_tensor_channels_last(grad)));
+  return launched ? wk_box_tensor(totals) : WK_INVALID;
 }
 
 static wk_box avg_pool(const wk_args *args) {
@@ -278,6 +362,8 @@ static wk_box adaptive_pool(const wk_args *args) {
 const wk_primitive wk_pooling_primitives[] = {
     {"wick::max_pool" MAX_POOL, max_pool, HIGHEST},
     {"wick::max_pool_indices" MAX_POOL, max_pool, PLACE_OF_HIGHEST},
+    {"wick::max_pool_gradient" WINDOW "int[] dilation, bool ceil_mode, Tensor grad) -> Tensor",
+     max_pool_gradient},
     {"wick::avg_pool" WINDOW "bool ceil_mode, bool count_include_pad, int? divisor) -> Tensor",
      avg_pool},
     {"wick::adaptive_max_pool" ADAPTIVE, adaptive_pool, HIGHEST},

@@ -28,6 +28,23 @@ def test_convolution(wick, sizes, weight, stride, padding, dilation, transposed,
 
 
 @pytest.mark.parametrize(
+    "sizes, weight, stride, padding",
+    [
+        ((2, 33, 11, 10), (129, 33, 3, 3), [1, 1], [1, 1]),  # ragged blocks both ways, two bands
+        ((3, 3, 41, 37), (16, 3, 7, 7), [2, 2], [3, 3]),  # one block, in several chunks
+        ((4, 257, 97), (7, 257, 1), [2], [0]),
+        ((1, 32, 16, 12), (128, 32, 3, 3), [1, 1], [1, 1]),  # exactly one block and one band
+    ],
+)
+def test_float32_convolution_across_blocks(wick, sizes, weight, stride, padding):
+    # Small integers make every sum exact, in whatever order it is taken.
+    x, w = torch.randint(-3, 4, sizes).float(), torch.zeros(weight)
+    options = (stride, padding, [1] * len(stride), False, [0] * len(stride), 1)
+    grad = torch.randint_like(aten.convolution(x, w, None, *options), -3, 4)
+    wick.check_op(aten.convolution_backward.default, grad, x, w, [grad.size(1)], *options, ALL)
+
+
+@pytest.mark.parametrize(
     "options",
     [
         ([2], [], [0], False, True, None),

@@ -43,6 +43,8 @@ static void add_random(wk_opinfo_db *db) {
   FACTORY("poisson", FLOATS, .domain = {0.5, 20}, .calls = "T(3, 7)");
   FACTORY("binomial", FULL_WIDTH, .domain = {0.05, 0.95}, .calls = "P(3, 7), T(3, 7)");
   FACTORY("wick::gamma", FULL_WIDTH, .calls = "P(3, 7)");
+  FACTORY("wick::coin_flips", ONCE, .calls = "T(3, 37), 0.25",
+          .errors = "T(3), 2.0 -> probability");
   PLAIN("dropout", FLOATS, .calls = "T(3, 7), 0.25, True; T(5), 0.25, False");
 }
 

@@ -19,6 +19,13 @@ static void add_convolutions(wk_opinfo_db *db) {
               .calls = "T(1, 64, 16, 15), T(64, 64, 3, 3), T(64), [1], [1], [1], False, [0], 1");
   PLAIN(REFERENCE("convolution"));
   PLAIN(REFERENCE("convolution"), .mirrors_variant = "winograd");
+  CONVOLUTION("wick::filter_gradient", FULL_WIDTH,
+              .calls = "T(2, 3, 11), T(2, 5, 5), [3], [2], [1], [2], 1;"
+                       "T(1, 3, 7, 6), T(1, 17, 7, 3), [3, 2], [1, 2], [1, 0], [1], 1;"
+                       "T(1, 2, 3, 4, 5), T(1, 3, 4, 5, 5), [2, 2, 3], [1], [1], [1], 1;"
+                       "T(1, 6, 5, 5), T(1, 4, 3, 3), [3, 3], [1], [0], [1], 2",
+              .errors = "T(2, 3, 5), T(1, 4, 3), [3], [1], [0], [1], 1 -> do not fit");
+  PLAIN(REFERENCE("wick::filter_gradient"));
   CONVOLUTION("conv1d", FULL_WIDTH, .calls = "T(3, 9), T(4, 3, 2)");
   CONVOLUTION("conv2d", FULL_WIDTH, .calls = "T(1, 3, 5, 5), T(4, 3, 3, 3), T(4), 2, 1");
   CONVOLUTION("conv2d.padding", FULL_WIDTH,
@@ -39,6 +46,11 @@ static void add_convolutions(wk_opinfo_db *db) {
 static void add_pooling(wk_opinfo_db *db) {
   PLAIN("wick::max_pool", .dtypes = "int32|floating", MAX_WINDOWS);
   PLAIN("wick::max_pool_indices", .dtypes = "int32|floating", NO_GRADIENT, MAX_WINDOWS);
+  PLAIN("wick::max_pool_gradient", FULL_WIDTH,
+        .calls = "T(2, 19, 5, 6), [3, 3], [2, 2], [1, 1], [1, 1], False, T(2, 19, 3, 3);"
+                 "T(2, 3, 10), [3], [2], [1], [2], True, T(2, 3, 5)",
+        .errors = "T(1, 1, 4), [2], [2], [0], [1], False, T(1, 1, 3) -> gradient of sizes");
+  PLAIN(REFERENCE("wick::max_pool_gradient"));
   PLAIN("wick::avg_pool", FLOATS,
         .calls = "T(1, 19, 5, 6), [3, 3], [2, 2], [1, 1], False, True, None;"
                  "T(2, 3, 10), [3], [2], [1], True, False, None;"
