@@ -12,9 +12,9 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from bench import report
+from bench import gradients, report
 from bench.engines import Peer, Wick, json_of
-from bench.files import DYNAMIC_MINILM, FROM_PYTHON, LARGE, WORKLOADS, Files
+from bench.files import DYNAMIC_MINILM, FROM_PYTHON, GRADIENTS, LARGE, WORKLOADS, Files
 
 PEERS = ("eager", "compile", "onnxruntime", "openvino")
 START_UP = ("resnet50", "minilm_128", "mlp")
@@ -104,6 +104,7 @@ def measure(options: argparse.Namespace, wick: Wick, threads: int) -> dict[str, 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    parser.add_argument("--gradients", nargs="+", choices=GRADIENTS, help="time these alone")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--threads", nargs="+", type=int, default=(2, 1))
     parser.add_argument("--rounds", type=int, default=5)
@@ -114,10 +115,16 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
+    os.environ["PYTHONPATH"] = str(options.build / "python")
+    if options.gradients:
+        print(
+            *report.gradients_section(gradients.measure(options.gradients, options.threads)),
+            sep="\n\n",
+        )
+        return
     if not (all(Files(n).cost.exists() for n in options.workloads) and DYNAMIC_MINILM.exists()):
         subprocess.run([sys.executable, "-m", "bench.prepare", *options.workloads], check=True)
     wick = Wick(options.build / "wick")
-    os.environ["PYTHONPATH"] = str(options.build / "python")
     results: dict[str, Any] = {
         "machine": report.describe_machine(),
         "library_bytes": library_bytes(options.build),
@@ -127,6 +134,8 @@ def main() -> None:
         with closing(Peer("wick")) as peer:
             results["add"] = peer.ask(add=True)
         results["planning"] = json_of(options.build / "bench_planning", DYNAMIC_MINILM)
+    if options.workloads is WORKLOADS:
+        results["gradients"] = gradients.measure(GRADIENTS, options.threads)
     (options.build / "bench.json").write_text(json.dumps(results, indent=1))
     print(report.markdown(results))
     is_whole = options.workloads is WORKLOADS and options.peers is PEERS

@@ -49,10 +49,10 @@ class Wick:
 class Peer:
     """Timed from Python. Its process is stopped between turns, so that no thread of it can poll."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, module: str = "bench.peers") -> None:
         self.name = name
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "bench.peers", name],
+            [sys.executable, "-m", module, name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "wick" / "bench"
 
@@ -31,6 +32,15 @@ WORKLOADS = (
 # So brief that the cost of a call from Python counts, which Wick then pays as its peers do.
 FROM_PYTHON = ("lstm_64", "mlp")
 DYNAMIC_MINILM = CACHE / "minilm_dynamic.pt2"
+
+GRADIENTS = ("forces", "forces_changing_edges", "train_resnet18", "train_minilm")
+ADAMW = {"optimizer": "adamw", "learning_rate": 1e-5, "weight_decay": 0.01}
+OPTIMIZERS: dict[str, dict[str, Any]] = {
+    "train_resnet18": {"optimizer": "sgd", "learning_rate": 1e-4, "momentum": 0.9},
+    "train_minilm": ADAMW,
+    "train_minilm_without_dropout": ADAMW,
+}
+CHECKED_STEPS = 3
 
 
 @dataclass(frozen=True)

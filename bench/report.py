@@ -127,6 +127,17 @@ def add_section(ns: dict[str, float]) -> list[str]:
     return ["### One `add` of 4 x 4 tensors, from Python", table(header, rows)]
 
 
+def gradients_section(measured: list[dict[str, Any]]) -> list[str]:
+    rows = [
+        [m["workload"], str(m["threads"]), figure(m["wick_ms"]), figure(m["eager_ms"])]
+        + [f"{m['eager_ms'] / m['wick_ms']:.2f}x"]
+        + [figure(m[key] / 1e6) if key in m else "" for key in ("wick_bytes", "eager_bytes")]
+        for m in measured
+    ]
+    header = ["Workload", "Threads", "Wick, ms", "PyTorch eager, ms", "Wick's lead"]
+    return ["### Forces and training", table([*header, "Wick, MB", "PyTorch eager, MB"], rows)]
+
+
 def markdown(results: dict[str, Any]) -> str:
     parts = [
         f"Measured on {results['machine']}. Peers are called from Python. So is Wick on "
@@ -135,6 +146,8 @@ def markdown(results: dict[str, Any]) -> str:
     for threads, measured in results["threads"].items():
         parts += times_section(threads, measured)
     parts += start_up_section(results) + memory_section(results)
+    if "gradients" in results:
+        parts += gradients_section(results["gradients"])
     if "add" in results:
         parts += add_section(results["add"])
     if "planning" in results:
