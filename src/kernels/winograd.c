@@ -4,6 +4,8 @@
  * the filters' one cheap enough to repeat on every run. */
 #include "kernels/winograd.h"
 
+#include <math.h>
+
 #include "kernels/simd/simd.h"
 
 enum {
@@ -117,38 +119,49 @@ static WK_INLINE void transform_six_sums(wk_vf32 out[SQUARE], const wk_vf32 m[PA
   out[3] = add_scaled(add_scaled(m[5], A_SQUARED, a_odd), B_SCALE * B * B_SQUARED, b_odd);
 }
 
-static WK_INLINE void transform_sums_lanes(const wk_winograd_square *square, const float *sums,
-                                           int64_t stride, int64_t channel, int64_t lanes) {
+/* `is_whole` promises whole rows of the square and a whole vector, which leaves the loops no
+ * branches. */
+static WK_INLINE void transform_sums_lanes(bool is_whole, bool has_residual,
+                                           const wk_winograd_square *square, const float *sums,
+                                           int64_t stride, int64_t channel) {
+  int64_t lanes = is_whole ? WK_LANES : square->channels - channel;
   wk_vf32 columns[PATCH][SQUARE], line[PATCH], result[SQUARE];
-  for (int x = 0; x < PATCH; x++) {
+  WK_NO_UNROLL
+  for (int x = 0; x < PATCH; x++, sums += stride) {
     WK_UNROLL
-    for (int y = 0; y < PATCH; y++) line[y] = wk_vload(sums + (y * PATCH + x) * stride);
+    for (int y = 0; y < PATCH; y++) line[y] = wk_vload(sums + y * PATCH * stride + channel);
     transform_six_sums(columns[x], line);
   }
   wk_vf32 bias = square->bias ? wk_vload_upto(square->bias + channel, lanes) : wk_vzero();
+  wk_vf32 low = wk_vsplat(square->clamp ? square->clamp->low : -INFINITY);
+  wk_vf32 high = wk_vsplat(square->clamp ? square->clamp->high : INFINITY);
+  WK_NO_UNROLL
   for (int64_t y = 0; y < square->rows; y++) {
     WK_UNROLL
     for (int x = 0; x < PATCH; x++) line[x] = columns[x][y];
     transform_six_sums(result, line);
     WK_UNROLL
     for (int x = 0; x < SQUARE; x++) {
-      if (x >= square->columns) break;
+      if (!is_whole && x >= square->columns) break;
       int64_t pixel = y * square->row_pixels + x;
       wk_vf32 value = result[x] + bias;
-      if (square->residual)
+      if (has_residual)
         value += wk_vload_upto(square->residual + pixel * square->residual_stride + channel, lanes);
-      if (square->clamp)
-        value = wk_vclamp(value, wk_vsplat(square->clamp->low), wk_vsplat(square->clamp->high));
-      wk_vstore_upto(square->output + pixel * square->output_stride + channel, value, lanes);
+      wk_vstore_upto(square->output + pixel * square->output_stride + channel,
+                     wk_vclamp(value, low, high), lanes);
     }
   }
 }
 
 static void transform_sums(const wk_winograd_square *square, const float *sums, int64_t stride) {
-  int64_t c = 0;
-  for (; c + WK_LANES <= square->channels; c += WK_LANES)
-    transform_sums_lanes(square, sums + c, stride, c, WK_LANES);
-  if (c < square->channels) transform_sums_lanes(square, sums + c, stride, c, square->channels - c);
+  for (int64_t c = 0; c < square->channels; c += WK_LANES) {
+    if (square->columns < SQUARE || c + WK_LANES > square->channels)
+      transform_sums_lanes(false, square->residual, square, sums, stride, c);
+    else if (square->residual)
+      transform_sums_lanes(true, true, square, sums, stride, c);
+    else
+      transform_sums_lanes(true, false, square, sums, stride, c);
+  }
 }
 
 const wk_winograd_table WK_ISA(wk_winograd) = {.transform_patch = transform_patch,

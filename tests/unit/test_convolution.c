@@ -235,9 +235,9 @@ static void depthwise_convolution_matches_plain_loops(void **state) {
 
 static void check_winograd(void) {
   static const int64_t cases[][4] = {/* inputs, outputs, height, width */
-                                     {16, 16, 8, 8},   {17, 23, 11, 15}, {31, 33, 7, 12},
+                                     {24, 24, 8, 8},   {25, 23, 11, 15}, {31, 33, 7, 12},
                                      {64, 65, 7, 7},   {65, 24, 12, 4},  {130, 40, 4, 7},
-                                     {16, 16, 28, 31}, {40, 72, 13, 10}};
+                                     {24, 24, 28, 31}, {40, 72, 13, 10}};
   for (int i = 0; i < 3 * WK_COUNT(cases); i++) {
     const int64_t *sizes = cases[i / 3];
     int64_t padding = i % 3;

@@ -25,9 +25,9 @@ enum {
   FEWEST_SQUARES = 32,
   MOST_SQUARES = 100,
   /* Transforming a filter costs as much as multiplying it with this many squares, and transforming
-   * a square as much as multiplying it with this many channels. */
-  FILTER_COST = 3,
-  SQUARE_COST = 12,
+   * a square as much as multiplying it with this many channels. Both are measured with AVX2. */
+  FILTER_COST = 5,
+  SQUARE_COST = 16,
 };
 
 /* The output, with squares for pixels. */
