@@ -214,7 +214,8 @@ static void keep_rows(chain_work *work, int index, row_range rows);
 static void make_rows(chain_work *work, int index, row_range rows, float *output) {
   const wk_convolution *conv = &work->state->stages[index].conv;
   row_range read = rows_read(conv, rows);
-  wk_convolution_data data = {.output = output};
+  wk_convolution_data data = {0};
+  data.output = output;
   if (index > 0) {
     keep_rows(work, index - 1, read);
     data.input = kept_rows(work, index - 1);
