@@ -10,7 +10,6 @@ from torch import Tensor
 
 from .common import product, widened
 from .registry import aten, register_decomposition
-from .statistics import squared_magnitude
 
 
 def trailing_dims(input: Tensor, count: int) -> list[int]:
@@ -86,8 +85,9 @@ def native_layer_norm(
 
 
 def reciprocal_rms(input: Tensor, normalized_shape: list[int], eps: float | None) -> Tensor:
-    squares = squared_magnitude(widened(input))
-    epsilon = 2.0**-52 if squares.dtype == torch.float64 else 2.0**-23
+    """As in PyTorch, a complex number is squared as it is, and not by its magnitude."""
+    values = widened(input)
+    squares, epsilon = values * values, torch.finfo(values.dtype).eps
     if eps is not None:
         epsilon = eps
     dims = trailing_dims(input, len(normalized_shape))

@@ -207,6 +207,6 @@ def sum_to_size(input: Tensor, size: list[int]) -> Tensor:
             dims.append(leading + d)
     if not fits:
         raise RuntimeError(f"size {size} is not expandable to size {input.shape}")
-    if len(dims) == 0:
+    if len(dims) == 0 and len(size) > 0:
         return input
     return torch.sum(input, dims, True).reshape(size)

@@ -105,6 +105,8 @@ def cov(input: Tensor, correction: int, fweights: Tensor | None, aweights: Tenso
     if input.dim() > 2:
         raise RuntimeError(f"expected at most two dimensions, but got size {input.shape}")
     rows = input if input.dim() == 2 else input.reshape([1, input.numel()])
+    if aweights is not None:
+        rows = rows.to(torch.promote_types(rows.dtype, aweights.dtype))
     if not (rows.is_floating_point() or rows.is_complex()):
         rows = rows.to(torch.float32)
     count = rows.size(1)

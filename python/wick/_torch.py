@@ -22,13 +22,18 @@ def to_torch(value: Any) -> Any:
     return type(value)(map(to_torch, value)) if type(value) in (tuple, list) else value
 
 
-def with_whole_storage(tensor: Any) -> Any:
-    """A wick.Tensor that lies in its storage where `tensor` lies in PyTorch's."""
+def with_whole_storage(tensor: Any, made: dict[Any, Any]) -> Any:
+    """A wick.Tensor that lies in its storage where `tensor` lies in PyTorch's. Through `made`, the
+    twins of one call share what their tensors share."""
     if not isinstance(tensor, torch.Tensor):
         return tensor
-    count = tensor.untyped_storage().nbytes() // tensor.element_size()
-    storage = _wick.Tensor(tensor.detach().as_strided([count], [1], 0))
-    return AS_STRIDED(storage, tensor.shape, tensor.stride(), tensor.storage_offset())
+    storage = tensor.untyped_storage()
+    key = storage.data_ptr(), storage.nbytes(), tensor.dtype
+    if key not in made:
+        count = storage.nbytes() // tensor.element_size()
+        made[key] = _wick.Tensor(tensor.detach().as_strided([count], [1], 0))
+    twin = AS_STRIDED(made[key], tensor.shape, tensor.stride(), tensor.storage_offset())
+    return made.setdefault(id(tensor), twin)
 
 
 @functools.cache
@@ -63,7 +68,8 @@ def call(op: torch._ops.OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any
     if not needs_storage:
         result = function(*args, **kwargs)
     else:
-        twins, keyword_twins = tree_map(with_whole_storage, (args, kwargs))
+        make_twin = functools.partial(with_whole_storage, made={})
+        twins, keyword_twins = tree_map(make_twin, (args, kwargs))
         result = function(*twins, **keyword_twins)
         pairs = list(zip((*args, *kwargs.values()), (*twins, *keyword_twins.values()), strict=True))
         for tensor, twin in pairs if op._schema.is_mutable else ():

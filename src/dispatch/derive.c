@@ -84,6 +84,12 @@ static wk_box write_into(wk_box target, wk_box result) {
   return WK_CALL("aten::copy_", target, result);
 }
 
+static wk_box resize_like(wk_box out, wk_box result) {
+  const wk_geometry *geo = &result.tensor->geo;
+  if (wk_geometry_same_sizes(&out.tensor->geo, geo)) return out;
+  return WK_CALL("aten::resize_", out, wk_box_ints(geo->rank, geo->sizes));
+}
+
 static wk_box resize_and_write(wk_box out, wk_box result) {
   if (wk_box_is_sequence(out) && wk_box_is_sequence(result)) {
     if (out.list->count != result.list->count)
@@ -95,10 +101,7 @@ static wk_box resize_and_write(wk_box out, wk_box result) {
   }
   if (out.kind != WK_BOX_TENSOR || result.kind != WK_BOX_TENSOR)
     return WK_FAIL_BOX(WK_ERR_ARGUMENT, "`out` and the result must both be tensors");
-  const wk_geometry *geo = &result.tensor->geo;
-  if (!wk_geometry_same_sizes(&out.tensor->geo, geo))
-    out = WK_CALL("aten::resize_", out, wk_box_ints(geo->rank, geo->sizes));
-  return write_into(out, result);
+  return write_into(resize_like(out, result), result);
 }
 
 /* Like PyTorch, this lets tensors with gaps pass, since they may interleave. */
@@ -120,6 +123,9 @@ static bool check_out(const wk_op *op, wk_box out, wk_box result, const wk_box *
                    wk_dtype_name(out.tensor->geo.dtype));
   if (!(op->facts & WK_OP_SEPARATE_OUT) || wk_tensor_numel(result.tensor) == 0) return true;
   bool shares = wk_geometry_is_broadcast(&out.tensor->geo);
+  for (int i = 0; i < count; i++) shares |= overlaps(out.tensor, inputs[i]);
+  /* It may also grow into an input. */
+  if (!shares && !wk_box_ok(resize_like(out, result))) return false;
   for (int i = 0; i < count; i++) shares |= overlaps(out.tensor, inputs[i]);
   return !shares || wk_fail(WK_ERR_ARGUMENT, "`out` shares memory with an input, or with itself");
 }

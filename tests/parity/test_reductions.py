@@ -147,3 +147,12 @@ def test_norms_and_distances(wick, op, args, kwargs):
 )
 def test_differences(wick, op, args, kwargs):
     wick.check_op(op, *args, **kwargs)
+
+
+@each_call(
+    call(aten.cov.default, torch.randn(2, 3), aweights=torch.rand(3, dtype=torch.float64)),
+    call(aten.sum_to_size.default, torch.tensor(True), []),
+    call(aten.rms_norm.default, torch.randn(2, 3, dtype=torch.complex64), [3]),
+)
+def test_unusual_dtypes_promote_as_in_pytorch(wick, op, args, kwargs):
+    wick.check_op(op, *args, **kwargs)
