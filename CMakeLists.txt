@@ -72,12 +72,14 @@ add_library(wick_shared SHARED $<TARGET_OBJECTS:wick_objects> ${kernel_objects})
 target_link_libraries(wick_shared PRIVATE wick_settings)
 set_target_properties(wick_static wick_shared PROPERTIES OUTPUT_NAME wick)
 include(cmake/Public.cmake)
+include(cmake/Plugins.cmake)
 
 include(cmake/OpInfo.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(wick ${cli_sources})
 target_link_libraries(wick PRIVATE wick_opinfo)
+wick_host_plugins(wick)
 
 if(WICK_INSTALL)
   include(cmake/Install.cmake)

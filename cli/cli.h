@@ -3,9 +3,17 @@
 #pragma once
 
 #include "base/map.h"
+#include "program/library.h"
 #include "program/runner.h"
 
 typedef enum command { RUN = 1, INSPECT = 2, BENCH = 4, OPCHECK = 8, GRAD = 16 } command;
+
+enum { MAX_TEXTS = 64 };
+/* The values of an option that may be repeated. */
+typedef struct texts {
+  const char *at[MAX_TEXTS];
+  int count;
+} texts;
 
 typedef struct options {
   command command;
@@ -14,8 +22,9 @@ typedef struct options {
   int input_count;
   const char *output, *expect, *entry, *weights, *isa, *wrt, *cotangent, *profile, *checks, *dtypes;
   int64_t threads, repeat, runs, seed; /* NOT_GIVEN where there is no default */
+  texts libraries;
   double rtol, atol;
-  bool eager, grad, graph, plan, dot, json, list, verbose, help;
+  bool eager, check_nan, grad, graph, plan, dot, json, list, verbose, help;
 } options;
 
 enum { NOT_GIVEN = -1 };
@@ -45,6 +54,7 @@ void progress_print(void *user, const char *text, size_t length);
 /* session.c. A loaded program, and what running it takes. */
 typedef struct session {
   const options *options;
+  wk_library *library;
   wk_program *program;
   const wk_program *forward; /* the program as it was loaded, where `program` is its gradient */
   wk_pool *pool;
@@ -55,6 +65,7 @@ typedef struct session {
   wk_array *inputs;
 } session;
 
+bool session_load_libraries(session *s);
 bool session_load(session *s);
 bool session_start_runner(session *s);
 bool session_read_inputs(session *s);
@@ -72,6 +83,9 @@ wk_tensor *number_as_tensor(wk_box number);
 bool differentiate_program(session *s);
 bool read_cotangents(session *s, wk_box *values);
 const wk_list *gradients_of(const session *s);
+
+/* check_nan.c */
+wk_hook check_nan;
 
 /* results.c */
 bool print_results(const wk_program *program, const wk_list *outputs);

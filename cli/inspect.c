@@ -69,7 +69,15 @@ static bool show_graph(const session *s, wk_text *out) {
     return true;
   }
   wk_text graph = {0};
-  wk_graph_print(s->program->graph, &graph);
+  const wk_program *program = s->program;
+  const wk_graph *lowered =
+      program->script ? wk_script_lower(program->script, program->entry) : NULL;
+  if (lowered) {
+    wk_text_printf(&graph, "# before the passes\n");
+    wk_graph_print(lowered, &graph);
+    wk_text_printf(&graph, "\n# after the passes\n");
+  }
+  wk_graph_print(program->graph, &graph);
   append_plain(out, wk_text_string(&graph));
   wk_text_free(&graph);
   return !wk_failed();

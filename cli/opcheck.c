@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cpu.h"
+#include "base/system.h"
 #include "cli.h"
 #include "opinfo/database.h"
 
@@ -102,11 +103,21 @@ static bool list_entries(const wk_opinfo_db *db, const options *chosen) {
   return true;
 }
 
+static bool add_plugin_opinfos(wk_opinfo_db *db, const wk_library *library) {
+  for (int i = 0; i < library->registrations.count; i++) {
+    void *plugin = library->registrations.at[i]->shared_object;
+    const wk_opinfo_table *table = plugin ? wk_shared_library_data(plugin, WK_OPINFO_SYMBOL) : NULL;
+    if (table && wk_opinfo_add_table(db, table) != WK_OK) return false;
+  }
+  return true;
+}
+
 bool opcheck_command(session *s) {
   const options *chosen = s->options;
   wk_opinfo_db *db;
   if (chosen->isa && !wk_isa_select(chosen->isa)) return false;
   if (wk_opinfo_db_global(&db) != WK_OK) return false;
+  if (!session_load_libraries(s) || !add_plugin_opinfos(db, s->library)) return false;
   if (chosen->threads > 1 && wk_pool_new((int)chosen->threads, &s->pool) != WK_OK) return false;
   for (int i = 0; i < chosen->input_count; i++)
     if (!check_pattern(db, chosen->inputs[i])) return false;

@@ -9,7 +9,7 @@
 #include "cli.h"
 #include "opinfo/checks.h"
 
-typedef enum value_type { FLAG, TEXT, INTEGER, REAL } value_type;
+typedef enum value_type { FLAG, TEXT, TEXTS, INTEGER, REAL } value_type;
 
 typedef struct option {
   const char *name, *value;
@@ -33,6 +33,8 @@ static const option table[] = {
      "fail if the results differ from those in FILE"},
     {"--rtol", "X", REAL, AT(rtol), RESULTS, "the relative tolerance of --expect (default: 1e-4)"},
     {"--atol", "X", REAL, AT(atol), RESULTS, "the absolute tolerance of --expect (default: 1e-5)"},
+    {"--check-nan", NULL, FLAG, AT(check_nan), RESULTS,
+     "stop at the first operator that produces a NaN"},
     {"--grad", NULL, FLAG, AT(grad), INSPECT | BENCH,
      "take the gradients too, as `wick grad` does"},
     {"--wrt", "NAMES", TEXT, AT(wrt), ALL & ~RUN,
@@ -57,6 +59,8 @@ static const option table[] = {
      "which program of an archive or function of a script"},
     {"--weights", "FILE", TEXT, AT(weights), ALL,
      "replace weights from a safetensors or torch.save state dict"},
+    {"--library", "FILE", TEXTS, AT(libraries), ALL | OPCHECK,
+     "load operators from a script or a shared object; repeatable"},
     {"--threads", "N", INTEGER, AT(threads), ALL | OPCHECK,
      "default: the cores that this process may use", 1, 1024},
     {"--isa", "NAME", TEXT, AT(isa), ALL | OPCHECK,
@@ -108,6 +112,13 @@ static bool set_real(double *member, const option *row, const char *text) {
          wk_fail(WK_ERR_ARGUMENT, "%s takes a number from 0 up, not '%s'", row->name, text);
 }
 
+static bool add_text(texts *member, const option *row, const char *text) {
+  if (member->count == MAX_TEXTS)
+    return wk_fail(WK_ERR_ARGUMENT, "%s can be given at most %d times", row->name, MAX_TEXTS);
+  member->at[member->count++] = text;
+  return true;
+}
+
 static bool set_option(options *chosen, const option *row, const char *value) {
   void *member = (char *)chosen + row->offset;
   if (row->type == FLAG) {
@@ -116,6 +127,7 @@ static bool set_option(options *chosen, const option *row, const char *value) {
   }
   if (!value) return wk_fail(WK_ERR_ARGUMENT, "%s needs a value: %s", row->name, row->value);
   if (row->type == INTEGER) return set_integer(member, row, value);
+  if (row->type == TEXTS) return add_text(member, row, value);
   if (row->type == REAL) return set_real(member, row, value);
   *(const char **)member = value;
   return true;

@@ -3,11 +3,19 @@
 #include "cli.h"
 #include "program/array.h"
 
+bool session_load_libraries(session *s) {
+  const texts *paths = &s->options->libraries;
+  if (wk_library_new(&s->library) != WK_OK) return false;
+  for (int i = 0; i < paths->count; i++)
+    if (wk_library_load(s->library, paths->at[i]) != WK_OK) return false;
+  return true;
+}
+
 bool session_load(session *s) {
   const options *chosen = s->options;
   wk_load_options load = {sizeof load, .entry = chosen->entry, .weights = chosen->weights};
   progress_show("loading", 0, 1);
-  return (!chosen->isa || wk_isa_select(chosen->isa)) &&
+  return (!chosen->isa || wk_isa_select(chosen->isa)) && session_load_libraries(s) &&
          wk_program_load(chosen->program, &load, &s->program) == WK_OK &&
          (!chosen->grad || differentiate_program(s));
 }
@@ -61,6 +69,7 @@ void session_close(session *s) {
   wk_runner_free(s->runner);
   wk_pool_free(s->pool);
   wk_program_free(s->program);
+  wk_library_close(s->library);
   wk_free(s->given);
   wk_free(s->working);
   wk_free(s->inputs);

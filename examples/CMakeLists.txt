@@ -29,6 +29,17 @@ wick_example(learn_digits digits/learn.c)
 wick_example(dynamics dynamics/dynamics.c m)
 wick_example(generate generate/generate.c)
 wick_example(process_audio audio/process.c)
+wick_example(find_nan find_nan.c)
+
+# A plug-in takes Wick's headers alone: its host has the functions.
+add_library(example_plugin MODULE plugin/plugin.c plugin/nms.c plugin/queue.c plugin/opinfos.c)
+target_include_directories(example_plugin
+                           PRIVATE $<TARGET_PROPERTY:wick::wick,INTERFACE_INCLUDE_DIRECTORIES>)
+set_target_properties(example_plugin PROPERTIES PREFIX "" OUTPUT_NAME plugin)
+if(TARGET wick_settings)
+  target_compile_options(example_plugin
+                         PRIVATE $<TARGET_PROPERTY:wick_settings,INTERFACE_COMPILE_OPTIONS>)
+endif()
 
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)
@@ -44,6 +55,14 @@ if(WICK_TESTS)
   add_test(NAME example_digits COMMAND classify_digits ${digits}/digits.pt2 ${digits}/held_out.txt)
   set_tests_properties(example_run_model PROPERTIES PASS_REGULAR_EXPRESSION "\n1: (0\\.9|1\\.0)")
   set_tests_properties(example_digits PROPERTIES PASS_REGULAR_EXPRESSION "10 of 10 digits are right")
+  add_test(NAME example_find_nan COMMAND find_nan)
+  add_test(NAME example_plugin COMMAND wick run ${CMAKE_CURRENT_SOURCE_DIR}/plugin/delay.py steps=6
+                                       --library $<TARGET_FILE:example_plugin>)
+  add_test(NAME example_plugin_opinfos COMMAND wick opcheck nms Queue
+                                               --library $<TARGET_FILE:example_plugin>)
+  set_tests_properties(example_find_nan PROPERTIES PASS_REGULAR_EXPRESSION "aten::sqrt gave the first")
+  set_tests_properties(example_plugin PROPERTIES PASS_REGULAR_EXPRESSION "[^0-9]10[^0-9]")
   # A pattern to pass on makes CTest ignore the exit status.
-  set_tests_properties(example_run_model example_digits PROPERTIES FAIL_REGULAR_EXPRESSION Sanitizer)
+  set_tests_properties(example_run_model example_digits example_find_nan example_plugin
+                       PROPERTIES FAIL_REGULAR_EXPRESSION Sanitizer)
 endif()

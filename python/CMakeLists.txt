@@ -18,8 +18,10 @@ file(GLOB native_sources CONFIGURE_DEPENDS native/*.c)
 add_library(wick_python MODULE ${native_sources})
 target_link_libraries(wick_python PRIVATE wick_static Python::Module)
 target_compile_definitions(wick_python PRIVATE Py_LIMITED_API=0x030B0000)
-# Its copy of the library stays private, so that it cannot clash with a libwick.so in the process.
-target_link_options(wick_python PRIVATE LINKER:--exclude-libs,ALL)
+# Python loads it privately, and it calls its own copy of the library even if the process has a
+# libwick.so. Its exports become global only when a plug-in needs them.
+wick_host_plugins(wick_python)
+target_link_options(wick_python PRIVATE LINKER:-Bsymbolic)
 set_target_properties(wick_python PROPERTIES PREFIX "" OUTPUT_NAME _wick SUFFIX .abi3.so
                                              LIBRARY_OUTPUT_DIRECTORY ${package})
 add_dependencies(wick_python wick)

@@ -107,7 +107,8 @@ typedef enum wk_box_kind {
   WK_BOX_LIST,
   WK_BOX_TUPLE,
   WK_BOX_DICT,
-  WK_BOX_CALLABLE
+  WK_BOX_CALLABLE,
+  WK_BOX_OPAQUE /* an object of a class from <wick/library.h> */
 } wk_box_kind;
 
 /* Any value that an operator takes or returns. A box is passed by value and borrows the object in

@@ -55,6 +55,11 @@ wk_box py_box_in(PyObject *object, py_library *library);
 PyObject *py_box_out(wk_box box, py_library library);
 PyObject *py_tuple_out(const wk_box *items, int count, py_library library);
 
+/* library.c */
+
+PyObject *py_library_load(PyObject *module, PyObject *args);
+PyObject *py_library_close(PyObject *module, PyObject *capsule);
+
 /* operator.c, program.c and runner.c */
 
 extern PyType_Spec py_operator_spec, py_program_spec, py_runner_spec;

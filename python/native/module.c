@@ -72,6 +72,8 @@ static PyObject *seed(PyObject *Py_UNUSED(module), PyObject *args) {
 static PyMethodDef functions[] = {
     {"start_pool", start_pool, METH_VARARGS, NULL},
     {"overloads", list_overloads, METH_VARARGS, NULL},
+    {"load_library", py_library_load, METH_VARARGS, NULL},
+    {"close_library", py_library_close, METH_O, NULL},
     {"seed", seed, METH_VARARGS,
      "Restarts the generator of this thread's calls of wick.ops, as torch.manual_seed does."},
     {0},

@@ -3,6 +3,7 @@
 
 #include "binding.h"
 #include "dispatch/dispatch.h"
+#include "dispatch/effect.h"
 #include "program/api.h"
 
 /* Handing the GIL over and back costs more than a call on so few elements. */
@@ -188,7 +189,8 @@ static bool call_on_stand_ins(const wk_op *op, PyObject *args, PyObject **result
 static PyObject *operator_call(PyObject *self, PyObject *args, PyObject *keywords) {
   const wk_op *op = op_of(self);
   PyObject *result;
-  if (((py_operator *)self)->may_use_stand_ins && !keywords && call_on_stand_ins(op, args, &result))
+  if (((py_operator *)self)->may_use_stand_ins && !wk_op_is_replaced(op) && !keywords &&
+      call_on_stand_ins(op, args, &result))
     return result;
   call c; /* large, so only what is used gets initialised */
   c.schema = op->schema;

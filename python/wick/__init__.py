@@ -8,6 +8,7 @@ from wick._errors import (
     ScriptError,
     UnsupportedError,
 )
+from wick._library import Library, load_library, register_derivative
 from wick._model import Model, Port, load
 from wick._nesting import Record
 from wick._operators import ops
@@ -20,6 +21,7 @@ __all__ = [
     "Error",
     "FormatError",
     "InternalError",
+    "Library",
     "Model",
     "Operator",
     "Port",
@@ -29,7 +31,9 @@ __all__ = [
     "UnsupportedError",
     "Verdict",
     "load",
+    "load_library",
     "ops",
+    "register_derivative",
     "seed",
     "verify",
 ]

@@ -105,7 +105,11 @@ static bool apply_rule(const pass *p, wk_history *history, const wk_saved *saved
 
 static bool differentiate_call(const pass *p, const visit *v) {
   wk_history *history = v->history;
-  bool ok = history->saved_count > 0 || wk_fail(WK_ERR_UNSUPPORTED, "it is not implemented yet");
+  const char *missing =
+      wk_op_is_replaced(history->op) || history->op->registered[WK_SLOT_DERIVATIVE]
+          ? "no rule is registered that covers each argument that needs a gradient"
+          : "it is not implemented yet";
+  bool ok = history->saved_count > 0 || wk_fail(WK_ERR_UNSUPPORTED, "%s", missing);
   wk_tensor *gradients[WK_MAX_PARAMETERS] = {0};
   for (int k = 0; k < history->output_count && k < WK_MAX_PARAMETERS; k++)
     gradients[k] = v->sums[k].tensor;

@@ -62,46 +62,77 @@ static bool read_targets(const wk_schema *schema, const char *names, wk_rule *ru
          wk_fail(WK_ERR_SCRIPT, "it must return %d gradient(s)", rule->target_count);
 }
 
+static void finalize_rule(void *self) {
+  wk_rule *rule = self;
+  wk_release(rule->function);
+  wk_release((void *)rule->signature);
+  wk_release(rule->next);
+}
+
+wk_rule *wk_rule_new(const wk_op *op, const char *parameters, wk_callable *function,
+                     wk_schema *signature, wk_rule *next) {
+  wk_rule *rule = wk_object_new(sizeof *rule, finalize_rule);
+  if (!rule) return NULL;
+  rule->function = wk_retain(function);
+  rule->signature = wk_retain(signature);
+  rule->next = wk_retain(next);
+  bool ok = read_targets(op->schema, parameters, rule);
+  for (int i = 0; ok && i < signature->parameter_count; i++)
+    ok = read_need(op->schema, signature->parameters[i].name, &rule->needs[i]) &&
+         check_need(op->schema, &signature->parameters[i], rule->needs[i]);
+  if (!ok) wk_error_prefix("'%s' does not fit %s", signature->name, op->schema->text);
+  return ok ? rule : NULL;
+}
+
+bool wk_rules_cover(const wk_rule *rules, int parameter) {
+  for (const wk_rule *rule = rules; rule; rule = rule->next)
+    for (int i = 0; i < rule->target_count; i++)
+      if (rule->targets[i] == parameter) return true;
+  return false;
+}
+
+wk_handle *wk_rule_register(const wk_op *op, wk_rule *rules) {
+  if (!rules) return NULL;
+  const wk_schema *schema = op->schema;
+  if (wk_schema_writes(schema))
+    return wk_fail_null(WK_ERR_UNSUPPORTED,
+                        "%s writes an argument, so it cannot be given a derivative", schema->name);
+  const wk_type *returned = rules->signature->result_type;
+  const wk_type *gradient = wk_type_optional(wk_type_simple(WK_TYPE_TENSOR));
+  for (int i = 0; gradient && i < rules->target_count; i++) {
+    const char *name = schema->parameters[rules->targets[i]].name;
+    if (wk_rules_cover(rules->next, rules->targets[i]))
+      return wk_fail_null(WK_ERR_ARGUMENT, "'%s' of %s has two derivatives", name, schema->name);
+    if (!wk_type_is_subtype(returned->kind == WK_TYPE_TUPLE ? returned->items[i] : returned,
+                            gradient))
+      return wk_fail_null(WK_ERR_ARGUMENT, "the gradient of '%s' must be a tensor or None", name);
+  }
+  return gradient ? wk_op_attach(op, WK_SLOT_DERIVATIVE, rules) : NULL;
+}
+
 typedef struct builder {
-  const wk_schema *schema;
+  const wk_op *op;
   wk_derivative *derivative;
 } builder;
 
 static bool add_rule(void *context, const char *parameters, wk_callable *function,
                      wk_schema *signature) {
   const builder *b = context;
-  wk_rule *rule = WK_NEW(wk_rule);
-  if (!rule) return false;
-  rule->function = wk_retain(function);
-  rule->signature = wk_retain(signature);
-  rule->next = b->derivative->rules;
-  b->derivative->rules = rule;
-  bool ok = read_targets(b->schema, parameters, rule);
-  for (int i = 0; ok && i < signature->parameter_count; i++)
-    ok = read_need(b->schema, signature->parameters[i].name, &rule->needs[i]) &&
-         check_need(b->schema, &signature->parameters[i], rule->needs[i]);
-  return ok || wk_error_prefix("'%s' does not fit %s", signature->name, b->schema->text);
-}
-
-static void free_derivative(wk_derivative *derivative) {
-  for (wk_rule *rule = derivative->rules, *next; rule; rule = next) {
-    next = rule->next;
-    wk_release(rule->function);
-    wk_release((void *)rule->signature);
-    wk_free(rule);
-  }
-  wk_free(derivative);
+  wk_rule *rule = wk_rule_new(b->op, parameters, function, signature, b->derivative->rules);
+  wk_release(b->derivative->rules);
+  return (b->derivative->rules = wk_retain(rule));
 }
 
 const wk_derivative *wk_derivative_of(const wk_op *op) {
   const wk_derivative *known = op->derivative;
   if (known) return known;
-  builder b = {op->schema, WK_NEW(wk_derivative)};
+  builder b = {op, WK_NEW(wk_derivative)};
   if (!b.derivative) return NULL;
   /* Two threads may both compile it. The first to finish is kept. */
   if (wk_library_visit_derivatives(op, add_rule, &b) &&
       atomic_compare_exchange_strong(&((wk_op *)op)->derivative, &known, b.derivative))
     return b.derivative;
-  free_derivative(b.derivative);
+  wk_release(b.derivative->rules);
+  wk_free(b.derivative);
   return known;
 }

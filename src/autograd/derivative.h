@@ -25,7 +25,9 @@ typedef struct wk_need {
   int index; /* of the result or the argument */
 } wk_need;
 
+/* A counted object, which retains its function, its signature and the next rule. */
 typedef struct wk_rule {
+  wk_object object;
   wk_callable *function;
   const wk_schema *signature;
   wk_need needs[WK_MAX_PARAMETERS]; /* one for each of the function's parameters */
@@ -33,6 +35,14 @@ typedef struct wk_rule {
   int target_count;
   struct wk_rule *next;
 } wk_rule;
+
+/* A rule for the parameters that are named, with spaces between, in front of the rules `next`. */
+wk_rule *wk_rule_new(const wk_op *op, const char *parameters, wk_callable *function,
+                     wk_schema *signature, wk_rule *next);
+/* Whether one of the rules gives the gradient of that parameter. */
+bool wk_rules_cover(const wk_rule *rules, int parameter);
+/* Puts a user's rules, which may be NULL after a failure, in the place of any other derivative. */
+wk_handle *wk_rule_register(const wk_op *op, wk_rule *rules);
 
 typedef struct wk_derivative {
   wk_rule *rules; /* NULL if the operator has none */

@@ -31,6 +31,7 @@ static void finalize_history(void *self) {
       dying.first = source;
     }
   }
+  for (int i = 0; i < history->saved_count; i++) wk_release((void *)history->saved[i].rule);
   wk_release(history->accumulated);
   if (dying.draining) return;
   dying.draining = true;
@@ -110,7 +111,7 @@ bool wk_history_save(wk_history *history, const wk_rule *rule, const wk_box *arg
     if (!wk_list_append(values, needed_value(rule->needs[i], args, results))) return false;
   if (!values) return false;
   history->saved[history->saved_count++] =
-      (wk_saved){rule, wk_retain(values), sum_of_versions(values)};
+      (wk_saved){wk_retain((void *)rule), wk_retain(values), sum_of_versions(values)};
   return true;
 }
 

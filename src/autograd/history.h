@@ -18,8 +18,8 @@ typedef struct wk_edge {
 
 /* What one rule needs of a call: a value for each of its parameters, None for a gradient. */
 typedef struct wk_saved {
-  const wk_rule *rule;
-  wk_list *values; /* retained; NULL once it is freed */
+  const wk_rule *rule; /* retained */
+  wk_list *values;     /* retained; NULL once it is freed */
   uint64_t versions;
 } wk_saved;
 

@@ -3,6 +3,8 @@
 #include "autograd/autograd.h"
 #include "autograd/history.h"
 #include "base/error.h"
+#include "dispatch/effect.h"
+#include "dispatch/foreign.h"
 #include "dispatch/implementation.h"
 #include "tensor/tree.h"
 
@@ -59,13 +61,6 @@ static bool needs_argument(const wk_rule *rules, const wk_box *args, int index) 
   return false;
 }
 
-static bool is_target(const wk_rule *rules, int parameter) {
-  for (const wk_rule *rule = rules; rule; rule = rule->next)
-    for (int i = 0; i < rule->target_count; i++)
-      if (rule->targets[i] == parameter) return true;
-  return false;
-}
-
 /* With no rules at all, every tracked argument gets an edge, so that a gradient which needs one is
  * an error rather than zero. */
 static wk_history *record(const wk_op *op, const wk_rule *rules, const wk_box *args,
@@ -85,7 +80,7 @@ static wk_history *record(const wk_op *op, const wk_rule *rules, const wk_box *a
   for (int i = 0; i < result_count; i++)
     if (results[i].kind == WK_BOX_TENSOR) history->outputs[i] = results[i].tensor->geo;
   for (int i = 0; i < linked.count; i++)
-    if (is_tracked(linked.at[i]) && (!rules || is_target(rules, i)))
+    if (is_tracked(linked.at[i]) && (!rules || wk_rules_cover(rules, i)))
       wk_history_link(history, linked.at[i].tensor, i);
   for (const wk_rule *rule = rules; rule; rule = rule->next)
     if (is_wanted(rule, args) && !wk_history_save(history, rule, args, results)) return NULL;
@@ -131,12 +126,15 @@ static bool record_write(wk_tensor *target, wk_history *call) {
   return true;
 }
 
+static bool check_not_leaf(wk_tensor *target) {
+  const wk_history *past = wk_tensor_root(target)->history;
+  return !past || past->kind != WK_HISTORY_LEAF ||
+         wk_fail(WK_ERR_RUNTIME, "a leaf that requires a gradient cannot be written in place");
+}
+
 static wk_box call_in_place(const wk_op *op, const wk_rule *rules, arguments args) {
   wk_tensor *target = args.at[0].tensor;
-  const wk_history *past = wk_tensor_root(target)->history;
-  if (past && past->kind == WK_HISTORY_LEAF)
-    return WK_FAIL_BOX(WK_ERR_RUNTIME,
-                       "a leaf that requires a gradient cannot be written in place");
+  if (!check_not_leaf(target)) return WK_INVALID;
   wk_box before[WK_MAX_PARAMETERS] = {0};
   for (int i = 0; i < op->schema->parameter_count; i++) {
     bool is_overwritten =
@@ -159,10 +157,52 @@ static wk_box change_metadata(const wk_op *op, arguments args) {
   return WK_FAIL_BOX(WK_ERR_RUNTIME, "a tensor that requires a gradient cannot change its storage");
 }
 
-static bool takes_function(const wk_schema *schema) {
-  for (int i = 0; i < schema->parameter_count; i++)
-    if (schema->parameters[i].type->kind == WK_TYPE_CALLABLE) return true;
-  return false;
+static bool holds_tracked(wk_box value) {
+  for (int i = 0; wk_box_is_sequence(value) && i < value.list->count; i++)
+    if (holds_tracked(value.list->at[i])) return true;
+  return is_tracked(value);
+}
+
+/* A user's rules serve only if they cover every tracked argument: the others would get zeros. */
+static bool rules_suffice(const wk_rule *rules, arguments args) {
+  for (int i = 0; i < args.count; i++)
+    if (holds_tracked(args.at[i]) && !(is_tracked(args.at[i]) && wk_rules_cover(rules, i)))
+      return false;
+  return true;
+}
+
+static bool record_unknown_writes(const wk_op *op, arguments args, wk_box written) {
+  for (int i = 0; wk_box_is_sequence(written) && i < written.list->count; i++)
+    if (!record_unknown_writes(op, args, written.list->at[i])) return false;
+  if (!is_differentiable(written) || wk_tensor_numel(written.tensor) == 0) return true;
+  wk_history *call = check_not_leaf(written.tensor) ? record(op, NULL, args.at, &written, 1) : NULL;
+  return call && record_write(written.tensor, call);
+}
+
+/* Runs a user's operator that cannot be differentiated. Its results, and all that it writes, get a
+ * history which fails if a gradient reaches it. An object can have none, so that fails at once. */
+static wk_box call_without_rules(const wk_op *op, arguments args) {
+  if (wk_op_takes_state(op))
+    return WK_FAIL_BOX(WK_ERR_UNSUPPORTED, "a gradient cannot pass through an opaque object; "
+                                           "detach the tensor, or register a derivative");
+  wk_box result = call_functional(op, NULL, args);
+  for (int i = 0; wk_box_ok(result) && i < op->schema->parameter_count; i++)
+    if (op->schema->parameters[i].written && !record_unknown_writes(op, args, args.at[i]))
+      return WK_INVALID;
+  return result;
+}
+
+/* A user's derivative comes first. With none, what is not a kernel is differentiated as written. */
+static wk_box call_registered(const wk_op *op, arguments args) {
+  const wk_rule *rules = wk_op_attached(op, WK_SLOT_DERIVATIVE);
+  if (rules)
+    return rules_suffice(rules, args) ? call_functional(op, rules, args)
+                                      : call_without_rules(op, args);
+  const wk_callable *implementation = wk_op_attached(op, WK_SLOT_IMPLEMENTATION);
+  if (wk_failed()) return WK_INVALID;
+  return implementation && wk_callable_is_kernel(implementation)
+             ? call_without_rules(op, args)
+             : wk_op_answer(op, args.at, args.count);
 }
 
 /* No rule can repeat an operator's random draws, so one with dropout is expanded though it has
@@ -176,11 +216,10 @@ static bool is_expanded(const wk_op *op, const wk_derivative *derivative, const 
 wk_box wk_autograd_layer(const wk_op *op, const wk_box *args, int count) {
   arguments all = {args, count};
   const wk_schema *schema = op->schema;
-  if (takes_function(schema)) return wk_op_answer(op, args, count);
+  if (wk_schema_takes_function(schema)) return wk_op_answer(op, args, count);
   if (wk_grad_mode_get() == WK_GRAD_OFF)
     return wk_tree_map(answer_below(op, args, count), without_history, &all);
-  /* What a user has put in an operator's place is differentiated as it is written. */
-  if (op->registered) return wk_op_answer(op, args, count);
+  if (wk_op_is_replaced(op) || op->registered[WK_SLOT_DERIVATIVE]) return call_registered(op, all);
 
   const wk_derivative *derivative = wk_derivative_of(op);
   if (!derivative) return WK_INVALID;

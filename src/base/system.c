@@ -67,11 +67,23 @@ void *wk_shared_library_open(const char *name, const char **reason) {
   return library;
 }
 
+/* ISO C has no cast between an object pointer and a function pointer. */
+typedef union symbol {
+  void *address;
+  wk_any_fn *function;
+} symbol;
+
 wk_any_fn *wk_shared_library_function(void *library, const char *name) {
-  /* ISO C has no cast from an object pointer to a function pointer. */
-  union {
-    void *address;
-    wk_any_fn *function;
-  } found = {dlsym(library, name)};
-  return found.function;
+  return (symbol){dlsym(library, name)}.function;
+}
+
+const void *wk_shared_library_data(void *library, const char *name) { return dlsym(library, name); }
+
+bool wk_shared_library_offer(const char *name, wk_any_fn *function) {
+  /* RTLD_DEFAULT would also search this file's own scope, which other libraries do not see. */
+  void *address = (symbol){.function = function}.address, *global = dlopen(NULL, RTLD_LAZY);
+  Dl_info holder;
+  if (global && !dlsym(global, name) && dladdr(address, &holder))
+    dlopen(holder.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+  return global && dlsym(global, name) == address;
 }

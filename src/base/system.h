@@ -35,3 +35,8 @@ void *wk_shared_library_open(const char *name, const char **reason);
 typedef void wk_any_fn(void);
 /* From the library or one that it needs. NULL, with no error, if there is none. */
 wk_any_fn *wk_shared_library_function(void *library, const char *name);
+/* The same for an object. */
+const void *wk_shared_library_data(void *library, const char *name);
+/* Offers the exports of the file that holds `function` to the libraries that are opened later.
+ * Returns whether they will then find that function under `name`. */
+bool wk_shared_library_offer(const char *name, wk_any_fn *function);

@@ -124,3 +124,8 @@ bool wk_words_contain(const char *words, const char *word) {
     if ((at == words || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0')) return true;
   return false;
 }
+
+const char *wk_after_identifier(const char *text) {
+  size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
+  return length > 0 && (*text < '0' || *text > '9') ? text + length : NULL;
+}

@@ -27,3 +27,5 @@ double wk_parse_double(const char *text, const char **end);
 
 /* Whether `word` is one of the words that single spaces separate in `words`. */
 bool wk_words_contain(const char *words, const char *word);
+/* What follows the identifier that starts a text; NULL if none does. */
+const char *wk_after_identifier(const char *text);

@@ -17,6 +17,12 @@ bool wk_schema_writes(const wk_schema *schema) {
   return false;
 }
 
+bool wk_schema_takes_function(const wk_schema *schema) {
+  for (int i = 0; i < schema->parameter_count; i++)
+    if (schema->parameters[i].type->kind == WK_TYPE_CALLABLE) return true;
+  return false;
+}
+
 /* The parameter that an argument is for, or -1. */
 static int place(const wk_schema *schema, int position, const char *keyword) {
   if (!keyword) {

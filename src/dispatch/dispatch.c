@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "dispatch/foreign.h"
 #include "dispatch/implementation.h"
 
 static _Thread_local wk_mode *top_mode;
@@ -14,6 +15,12 @@ void wk_mode_push(wk_mode *mode) {
 void wk_mode_pop(void) { top_mode = top_mode->below; }
 
 wk_mode *wk_mode_top(void) { return top_mode; }
+
+wk_mode *wk_mode_swap(wk_mode *top) {
+  wk_mode *before = top_mode;
+  top_mode = top;
+  return before;
+}
 
 bool wk_op_can_decompose(const wk_op *op) {
   if (wk_op_has_built_in(op)) return true;
@@ -28,13 +35,15 @@ wk_box wk_op_decompose(const wk_op *op, const wk_box *args, int count) {
   }
   const wk_op *functional = wk_op_functional(op);
   if (functional) return wk_op_call_derived(op, functional, args);
+  if (op->facts & WK_OP_USER_DEFINED)
+    return WK_FAIL_BOX(WK_ERR_UNSUPPORTED, "no kernel or decomposition is registered for it");
   return WK_FAIL_BOX(WK_ERR_UNSUPPORTED, "not implemented yet%s",
                      op->primitive ? " for these arguments" : "");
 }
 
 wk_box wk_op_answer(const wk_op *op, const wk_box *args, int count) {
-  wk_callable *registered = wk_op_registered(op);
-  if (registered) return wk_callable_call(registered, args, count);
+  wk_callable *registered = wk_op_attached(op, WK_SLOT_IMPLEMENTATION);
+  if (registered) return wk_implementation_call(op, registered, args, count);
   if (wk_failed()) return WK_INVALID;
   if (op->primitive) return op->primitive->run(&(wk_args){args, count, op, op->primitive->tag});
   return wk_op_decompose(op, args, count);

@@ -28,6 +28,8 @@ typedef struct wk_mode {
 void wk_mode_push(wk_mode *mode);
 void wk_mode_pop(void);
 wk_mode *wk_mode_top(void);
+/* Replaces the whole stack, and returns the old one, to be restored. */
+wk_mode *wk_mode_swap(wk_mode *top);
 
 /* Autograd comes after the modes, and sees the calls that have a tracked tensor among their
  * arguments. */

@@ -3,9 +3,6 @@
 
 #include "dispatch/operator.h"
 
-/* The newest registered implementation, in the current scope; NULL if there is none. */
-wk_callable *wk_op_registered(const wk_op *op);
-
 bool wk_op_has_built_in(const wk_op *op);
 /* The library's decomposition, compiled on first use and borrowed. NULL on failure. */
 wk_callable *wk_op_built_in(const wk_op *op);

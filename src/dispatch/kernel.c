@@ -20,6 +20,10 @@ bool wk_can_read_now(wk_tensor *tensor) {
   return !wk_tensor_is_fake(tensor) && !wk_tensor_is_tracked(tensor) && !recorder;
 }
 
+bool wk_recorder_is_on(void) { return recorder; }
+
+bool wk_recorder_flush(void) { return !recorder || recorder->flush(recorder); }
+
 static bool writes_nothing(const wk_call *call) {
   for (int i = 0; i < call->outputs; i++)
     if (wk_call_has(call, i) && wk_geometry_numel(&call->geo[i]) > 0) return false;
@@ -100,7 +104,7 @@ bool wk_call_run_once(const wk_call *call, void **data, wk_context *context) {
   return ok;
 }
 
-static bool check_output(const wk_tensor *output) {
+bool wk_tensor_check_writable(const wk_tensor *output) {
   if (wk_storage_is_constant(output->storage))
     return wk_fail(WK_ERR_ARGUMENT, "cannot write into a constant tensor");
   if (wk_geometry_is_broadcast(&output->geo))
@@ -141,7 +145,7 @@ bool wk_launch(const wk_kernel *kernel, const void *params, size_t params_size, 
   wk_geometry geo[WK_MAX_OPERANDS];
   for (int i = 0; i < count; i++) {
     geo[i] = operands[i] ? operands[i]->geo : (wk_geometry){.rank = WK_ABSENT};
-    if (i < outputs && operands[i] && !check_output(operands[i])) return false;
+    if (i < outputs && operands[i] && !wk_tensor_check_writable(operands[i])) return false;
   }
   wk_context *context = wk_context_current();
   wk_call call = {.kernel = kernel,

@@ -83,6 +83,9 @@ static inline bool wk_call_has(const wk_call *call, int operand) {
   return operand < call->count && call->geo[operand].rank != WK_ABSENT;
 }
 
+/* Fails for a tensor that is constant, or whose elements share memory. */
+bool wk_tensor_check_writable(const wk_tensor *output);
+
 /* Runs or records a call. A NULL operand is absent, and with an error pending nothing happens.
  * Outputs must not overlap inputs, except as WK_KERNEL_IN_PLACE allows. */
 bool wk_launch(const wk_kernel *kernel, const void *params, size_t params_size, int outputs,
@@ -117,6 +120,7 @@ bool wk_call_run_once(const wk_call *call, void **data, wk_context *context);
 typedef struct wk_recorder {
   bool (*record)(struct wk_recorder *self, const wk_call *call, wk_tensor *const *operands);
   const void *(*observe)(struct wk_recorder *self, wk_tensor *tensor);
+  bool (*flush)(struct wk_recorder *self);
 } wk_recorder;
 
 /* Whether a launch would simply read its data: it has some, and neither a recorder nor autograd
@@ -125,3 +129,6 @@ bool wk_can_read_now(wk_tensor *tensor);
 
 /* Sets this thread's recorder, or none, and returns the previous one. */
 wk_recorder *wk_recorder_swap(wk_recorder *next);
+bool wk_recorder_is_on(void);
+/* Under a trace, runs all that is recorded so far and begins a new region. */
+bool wk_recorder_flush(void);

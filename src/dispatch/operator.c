@@ -11,10 +11,11 @@
 #include "dispatch/dispatch.h"
 #include "dispatch/implementation.h"
 
-/* Either the definition of `op`, or one of its implementations. */
+/* Either the definition of `op`, or an object in one of its slots. */
 struct wk_handle {
   wk_op *op;
-  wk_callable *implementation;
+  wk_op_slot slot;
+  void *object;
   wk_handle *older;
 };
 
@@ -33,6 +34,8 @@ static struct {
 void wk_dispatch_install(const wk_built_ins *built_ins) { table.built_ins = *built_ins; }
 
 uint64_t wk_dispatch_generation(void) { return table.generation; }
+
+void wk_dispatch_invalidate(void) { table.generation++; }
 
 /* The functions from here to wk_op_lookup hold the mutex. */
 
@@ -135,13 +138,13 @@ int wk_op_overloads(const char *base_name, const wk_op *found[WK_MAX_OVERLOADS])
   return s.count;
 }
 
-wk_callable *wk_op_registered(const wk_op *op) {
-  if (!atomic_load_explicit(&op->registered, memory_order_relaxed)) return NULL;
+void *wk_op_attached(const wk_op *op, wk_op_slot slot) {
+  if (!atomic_load_explicit(&op->registered[slot], memory_order_relaxed)) return NULL;
   wk_lock(&table.mutex);
-  const wk_handle *newest = op->registered;
-  wk_callable *implementation = newest ? wk_retain(newest->implementation) : NULL;
+  const wk_handle *newest = op->registered[slot];
+  void *object = newest ? wk_retain(newest->object) : NULL;
   wk_unlock(&table.mutex);
-  return wk_scope_adopt(implementation);
+  return wk_scope_adopt(object);
 }
 
 bool wk_op_has_built_in(const wk_op *op) {
@@ -160,27 +163,44 @@ wk_callable *wk_op_built_in(const wk_op *op) {
 }
 
 bool wk_op_is_implemented(const wk_op *op) {
-  return op->primitive || op->registered || wk_op_can_decompose(op);
+  return op->primitive || wk_op_is_replaced(op) || wk_op_can_decompose(op);
 }
 
-bool wk_op_has_effect(const wk_op *op) {
-  const wk_schema *schema = op->schema;
-  for (int i = 0; i < schema->parameter_count; i++)
-    if (schema->parameters[i].type->kind == WK_TYPE_CALLABLE) return true;
-  bool is_higher_order = strncmp(schema->name, "higher_order::", strlen("higher_order::")) == 0;
-  return is_higher_order || schema->result_count == 0 || wk_schema_writes(schema) ||
-         (op->facts & (WK_OP_RANDOM | WK_OP_WRITES_STATISTICS));
+static bool check_name(const char *name, size_t length) {
+  const char *at = wk_after_identifier(name);
+  if (at) at = strncmp(at, "::", 2) == 0 ? wk_after_identifier(at + 2) : NULL;
+  if (at && *at == '.') at = wk_after_identifier(at + 1);
+  return at == name + length ||
+         wk_fail(WK_ERR_ARGUMENT,
+                 "the operator name '%.*s' is not of the form namespace::name[.overload]",
+                 (int)length, name);
+}
+
+bool wk_op_check_name(const char *name) { return check_name(name, strlen(name)); }
+
+/* A schema that is defined again gets its old record back, so graphs that point to it work again.
+ */
+static wk_op *revive(const char *text) {
+  for (int i = 0; i < table.defined.count; i++) {
+    wk_op *op = table.defined.at[i];
+    const char *name = op->schema->name;
+    if (strcmp(op->schema->text, text) == 0)
+      return wk_map_put(&table.by_name, name, strlen(name), op) ? op : NULL;
+  }
+  return NULL;
 }
 
 static wk_op *define(const char *text) {
-  wk_schema *schema = wk_schema_parse(text, strlen(text));
+  text += strspn(text, " ");
+  size_t name_length = strcspn(text, "(");
+  while (name_length > 0 && text[name_length - 1] == ' ') name_length--;
+  wk_schema *schema = check_name(text, name_length) ? wk_schema_parse(text, strlen(text)) : NULL;
   if (!schema) return NULL;
-  if (!strstr(schema->name, "::"))
-    return wk_fail_null(WK_ERR_ARGUMENT, "the operator %s needs a namespace", schema->name);
   if (lookup(schema->name))
     return wk_fail_null(WK_ERR_ARGUMENT, "the operator %s is already defined", schema->name);
-  if (wk_failed() || !WK_RESERVE(&table.defined, table.defined.count + 1)) return NULL;
-  wk_op *op = add_record(text, strlen(text), 0);
+  wk_op *op = wk_failed() ? NULL : revive(text);
+  if (op || wk_failed() || !WK_RESERVE(&table.defined, table.defined.count + 1)) return op;
+  op = add_record(text, strlen(text), WK_OP_USER_DEFINED);
   if (op) table.defined.at[table.defined.count++] = op;
   return op;
 }
@@ -199,21 +219,21 @@ wk_handle *wk_op_define(const char *schema) {
   return NULL;
 }
 
-wk_handle *wk_op_implement(const wk_op *op, wk_callable *implementation) {
-  wk_handle *handle = op && implementation ? WK_NEW(wk_handle) : NULL;
+wk_handle *wk_op_attach(const wk_op *op, wk_op_slot slot, void *object) {
+  wk_handle *handle = op && object ? WK_NEW(wk_handle) : NULL;
   if (!handle) return NULL;
   wk_lock(&table.mutex);
-  *handle = (wk_handle){(wk_op *)op, wk_retain(implementation), op->registered};
-  handle->op->registered = handle;
+  *handle = (wk_handle){(wk_op *)op, slot, wk_retain(object), op->registered[slot]};
+  handle->op->registered[slot] = handle;
   table.generation++;
   wk_unlock(&table.mutex);
   return handle;
 }
 
-static void unlink_implementation(wk_handle *handle) {
-  wk_handle *newer = handle->op->registered;
+static void detach(wk_handle *handle) {
+  wk_handle *newer = handle->op->registered[handle->slot];
   if (newer == handle) {
-    handle->op->registered = handle->older;
+    handle->op->registered[handle->slot] = handle->older;
     return;
   }
   while (newer->older != handle) newer = newer->older;
@@ -224,12 +244,12 @@ void wk_handle_release(wk_handle *handle) {
   if (!handle) return;
   const char *name = handle->op->schema->name;
   wk_lock(&table.mutex);
-  if (handle->implementation)
-    unlink_implementation(handle);
+  if (handle->object)
+    detach(handle);
   else
     wk_map_remove(&table.by_name, name, strlen(name));
   table.generation++;
   wk_unlock(&table.mutex);
-  wk_release(handle->implementation);
+  wk_release(handle->object);
   wk_free(handle);
 }

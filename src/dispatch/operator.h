@@ -39,19 +39,31 @@ enum {
   WK_OP_POINTWISE = 1 << 5, /* each element of its result comes from the same one of each operand */
   WK_OP_EXACT_OUT = 1 << 6, /* `out` must have the result's own dtype */
   WK_OP_SEPARATE_OUT = 1 << 7, /* `out` may overlap no input */
+  WK_OP_USER_DEFINED = 1 << 8, /* by wk_op_define */
 };
+
+/* What can be registered for an operator. */
+typedef enum wk_op_slot {
+  WK_SLOT_IMPLEMENTATION, /* a wk_callable */
+  WK_SLOT_SHAPE_RULE,     /* a wk_callable, for the kernels of dispatch/foreign.h */
+  WK_SLOT_DERIVATIVE,     /* autograd's */
+  WK_SLOT_COUNT
+} wk_op_slot;
 
 struct wk_op {
   const wk_schema *schema;
   unsigned facts;
   const wk_primitive *primitive;
   /* The rest is the dispatcher's. */
-  _Atomic(wk_callable *) built_in;        /* the library's decomposition, once compiled */
-  _Atomic(struct wk_handle *) registered; /* newest first */
+  _Atomic(wk_callable *) built_in; /* the library's decomposition, once compiled */
+  _Atomic(struct wk_handle *) registered[WK_SLOT_COUNT]; /* newest first */
+  _Atomic int effect;                                    /* see dispatch/effect.c */
   _Atomic(const wk_op *) derived_from;
   _Atomic(const struct wk_derivative *) derivative; /* autograd's, once looked up */
 };
 
+/* Fails unless the name has the form `namespace::name` or `namespace::name.overload`. */
+bool wk_op_check_name(const char *name);
 /* By "aten::add.Tensor" or "aten::relu". NULL, with no error, when the name is unknown. */
 const wk_op *wk_op_lookup(const char *name);
 /* The same, but an unknown name is an error. */
@@ -62,9 +74,6 @@ int wk_op_overloads(const char *base_name, const wk_op *found[WK_MAX_OVERLOADS])
 
 /* Whether a call would find a primitive, a decomposition or an overload to derive from. */
 bool wk_op_is_implemented(const wk_op *op);
-/* Whether a call must stay, in its place, though nothing uses its result: it writes, draws random
- * numbers, takes a function, or has no result (assertions and prints). */
-bool wk_op_has_effect(const wk_op *op);
 /* The operator as a value, for higher-order operators; and back, NULL for another callable. */
 wk_callable *wk_op_callable(const wk_op *op);
 const wk_op *wk_callable_op(const wk_callable *callable);
@@ -81,7 +90,18 @@ void wk_dispatch_install(const wk_built_ins *built_ins);
  * releasing a handle, in any order, restores what would be there without it. */
 typedef struct wk_handle wk_handle;
 wk_handle *wk_op_define(const char *schema);
-wk_handle *wk_op_implement(const wk_op *op, wk_callable *implementation);
+/* Retains `object`. NULL, with no new error, if that or `op` is NULL. */
+wk_handle *wk_op_attach(const wk_op *op, wk_op_slot slot, void *object);
+static inline wk_handle *wk_op_implement(const wk_op *op, wk_callable *implementation) {
+  return wk_op_attach(op, WK_SLOT_IMPLEMENTATION, implementation);
+}
 void wk_handle_release(wk_handle *handle);
+/* The newest object in a slot, in the current scope; NULL if there is none. */
+void *wk_op_attached(const wk_op *op, wk_op_slot slot);
+static inline bool wk_op_is_replaced(const wk_op *op) {
+  return op->registered[WK_SLOT_IMPLEMENTATION];
+}
+
 /* Changes with every registration and release, so that a plan can tell when it is stale. */
 uint64_t wk_dispatch_generation(void);
+void wk_dispatch_invalidate(void);

@@ -146,7 +146,8 @@ bool wk_type_admits(const wk_type *type, wk_box value) {
       for (int i = 0; i < type->count; i++)
         if (!wk_type_admits(type->items[i], value.list->at[i])) return false;
       return true;
-    case WK_TYPE_CLASS: return false;
+    case WK_TYPE_CLASS:
+      return value.kind == WK_BOX_OPAQUE && ((wk_opaque *)value.object)->class_name == type->text;
   }
   return false;
 }

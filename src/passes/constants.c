@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "dispatch/effect.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
@@ -42,7 +43,7 @@ static bool mentions_tensor(const wk_type *type) {
 static bool is_foldable(const wk_op *op) {
   const wk_schema *schema = op->schema;
   bool is_builtin = !strncmp(schema->name, "aten::", 6) || !strncmp(schema->name, "prim::", 6);
-  if (!is_builtin || !op->primitive || atomic_load(&op->registered) || wk_op_has_effect(op) ||
+  if (!is_builtin || !op->primitive || wk_op_is_replaced(op) || wk_op_has_effect(op) ||
       schema->parameter_count == 0 || mentions_tensor(schema->result_type))
     return false;
   for (int i = 0; i < schema->parameter_count; i++)

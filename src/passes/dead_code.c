@@ -2,6 +2,7 @@
  * arguments goes too; whatever writes, prints, asserts or raises on purpose stays. */
 #include "base/error.h"
 #include "base/memory.h"
+#include "dispatch/effect.h"
 #include "passes/passes.h"
 
 static bool has_effect(const wk_node *node) {

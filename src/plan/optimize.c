@@ -25,8 +25,15 @@ static bool (*const pipeline[])(wk_trace *trace) = {
     wk_trace_chain_convolutions,
 };
 
+static _Thread_local bool (*omitted)(wk_trace *trace);
+
+bool wk_trace_omit_pass(int place) {
+  omitted = place >= 0 && place < WK_COUNT(pipeline) ? pipeline[place] : NULL;
+  return place < WK_COUNT(pipeline);
+}
+
 bool wk_trace_optimize(wk_trace *trace) {
   for (int i = 0; i < WK_COUNT(pipeline); i++)
-    if (!pipeline[i](trace)) return false;
+    if (pipeline[i] != omitted && !pipeline[i](trace)) return false;
   return true;
 }

@@ -117,6 +117,8 @@ static const void *observe(wk_recorder *self, wk_tensor *tensor) {
   return is_ready || end_region(t) ? wk_tensor_address(tensor) : NULL;
 }
 
+static bool flush(wk_recorder *self) { return end_region((tracer *)self); }
+
 /* The function gets views of its own, since it may change their metadata in place. */
 static wk_box call_function(const tracer *t) {
   const wk_request *request = t->request;
@@ -194,7 +196,7 @@ bool wk_planner_answer(wk_planner *planner, const wk_request *request, wk_routin
   wk_unlock(&planner->mutex);
   if (*routine || wk_failed()) return *routine;
 
-  tracer t = {{record, observe}, planner, request};
+  tracer t = {{record, observe, flush}, planner, request};
   t.trace.threads = wk_pool_threads(wk_context_current()->pool);
   wk_list *traced = trace_function(&t);
   if (!traced) run_effects_before_error(&t);

@@ -6,6 +6,10 @@
 
 /* Runs them all, in the order that lets each find the most. */
 bool wk_trace_optimize(wk_trace *trace);
+/* For tests: this thread's plans go without the pass at that place in the order, wherever it
+ * recurs. Past the last place, it omits none and returns false. */
+enum { WK_NO_PASS = -1 };
+bool wk_trace_omit_pass(int place);
 
 bool wk_trace_remove_dead(wk_trace *trace);
 bool wk_trace_merge_repeats(wk_trace *trace);

@@ -1,6 +1,7 @@
 /* Making runners and running them. A planned run opens no scope and makes no object of its own. */
 #include "program/runner.h"
 
+#include "dispatch/dispatch.h"
 #include "prims/copy.h"
 #include "prims/generator.h"
 #include "program/array.h"
@@ -76,7 +77,8 @@ static const wk_list *run_eagerly(wk_runner *runner) {
 static bool run(wk_runner *runner, const wk_array *inputs, int count) {
   if (!wk_api_require(runner, "runner")) return false;
   if (!wk_runner_bind(runner, inputs, count, true)) return false;
-  runner->outputs = runner->executor
+  /* A plan makes no operator calls for a mode to see. */
+  runner->outputs = runner->executor && !wk_mode_top()
                         ? wk_executor_run(runner->executor, &runner->context, runner->arguments,
                                           runner->program->targets.count)
                         : run_eagerly(runner);
@@ -114,7 +116,8 @@ wk_status wk_runner_prepare(wk_runner *runner, const wk_array *inputs, int input
   wk_scope scope = wk_api_begin();
   if (!wk_api_require(runner, "runner")) return wk_api_end(scope);
   if (wk_runner_bind(runner, inputs, input_count, false) &&
-      wk_program_check_inputs(runner->program->archive, runner->arguments) && runner->executor)
+      wk_program_check_inputs(runner->program->archive, runner->arguments) && runner->executor &&
+      !wk_mode_top())
     wk_executor_prepare(runner->executor, &runner->context, runner->arguments,
                         runner->program->targets.count);
   return wk_api_end(scope);

@@ -1,4 +1,6 @@
 /* The types that annotations spell. */
+#include <stdio.h>
+
 #include "base/error.h"
 #include "script/compiler.h"
 
@@ -38,6 +40,11 @@ static const wk_type *named_type(const char *path, const wk_syntax *node) {
   if (wk_same_text(path, "torch.Size")) return wk_type_list(wk_type_simple(WK_TYPE_INT));
   if (is_either(path, "Generator", "torch.Generator"))
     return wk_type_named(WK_TYPE_CLASS, "Generator", strlen("Generator"));
+  if (wk_after_prefix(path, "torch.classes.")) {
+    wk_operator_name name;
+    snprintf(name, sizeof name, "__torch__.%s", path);
+    return wk_type_named(WK_TYPE_CLASS, name, strlen(name));
+  }
   wk_script_fail(node->source, "'%s' is not a type that scripts have", path);
   return NULL;
 }

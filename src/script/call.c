@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "script/compiler.h"
+#include "script/custom_op.h"
 
 static bool add_argument(wk_compiler *c, wk_arguments *arguments, const char *keyword,
                          wk_value *value) {
@@ -62,6 +63,17 @@ static wk_value *emit_tensor_method(wk_compiler *c, const char *method, wk_argum
   return NULL;
 }
 
+/* The methods of the class ns.Name are the overloads of the operator ns::Name. */
+static void name_method(const wk_type *receiver, const char *method, wk_operator_name name) {
+  const char *custom = wk_after_prefix(receiver->text, "__torch__.torch.classes.");
+  const char *dot = custom ? strchr(custom, '.') : NULL;
+  if (dot)
+    snprintf(name, sizeof(wk_operator_name), "%.*s::%s.%s", (int)(dot - custom), custom, dot + 1,
+             method);
+  else
+    snprintf(name, sizeof(wk_operator_name), "aten::%s", method);
+}
+
 static wk_value *lower_method_call(wk_compiler *c, const wk_syntax *node) {
   static const struct {
     const char *method, *op;
@@ -82,8 +94,8 @@ static wk_value *lower_method_call(wk_compiler *c, const wk_syntax *node) {
       if (wk_same_text(method, synonyms[i].method)) method = synonyms[i].op;
   }
   wk_operator_name name;
-  snprintf(name, sizeof name, "aten::%s", method);
-  if (!wk_operator_exists(name))
+  name_method(receiver->type, method, name);
+  if (strchr(name, '.') ? !wk_op_lookup(name) : !wk_operator_exists(name))
     return WK_REFUSE(c, "%s has no method '%s'", receiver->type->text, method);
   return wk_emit_call(c, name, &arguments);
 }
@@ -105,6 +117,10 @@ wk_value *wk_lower_call(wk_compiler *c, const wk_syntax *node) {
   }
   wk_arguments arguments = {0};
   if (!wk_lower_arguments(c, node->items, &arguments)) return NULL;
-  return callee.global ? wk_emit_function_call(c, callee.global, &arguments)
-                       : wk_emit_call(c, name, &arguments);
+  if (!callee.global) return wk_emit_call(c, name, &arguments);
+  /* Once it is registered, a custom_op function stands for its operator, as it does in PyTorch. */
+  const char *custom = wk_custom_op_name(callee.global);
+  if (!custom || !wk_op_lookup(custom)) return wk_emit_function_call(c, callee.global, &arguments);
+  snprintf(name, sizeof name, "%s%s", custom, strchr(custom, '.') ? "" : ".default");
+  return wk_emit_call(c, name, &arguments);
 }

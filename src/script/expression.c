@@ -112,6 +112,7 @@ static wk_value *lower_by_kind(wk_compiler *c, const wk_syntax *node) {
     case WK_SYNTAX_LIST:
     case WK_SYNTAX_TUPLE: return lower_display(c, node);
     case WK_SYNTAX_DICT: return lower_dict(c, node);
+    case WK_SYNTAX_NAME_SET: return WK_REFUSE(c, "sets are not supported");
     case WK_SYNTAX_PAIR: return lower_pair(c, node);
     case WK_SYNTAX_COMPREHENSION: return wk_lower_comprehension(c, node);
     case WK_SYNTAX_SUBSCRIPT: return lower_subscript(c, node);

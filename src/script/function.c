@@ -99,7 +99,7 @@ static bool check_decorators(const wk_script *script, const wk_syntax *definitio
   return true;
 }
 
-static wk_schema *compile(wk_compiler *c, const wk_syntax *definition) {
+static wk_schema *lower(wk_compiler *c, const wk_syntax *definition) {
   if (!check_decorators(c->script, definition) || !start_graph(c, definition->source)) return NULL;
   wk_schema *signature = lower_parameters(c, definition);
   if (definition->annotation)
@@ -110,9 +110,41 @@ static wk_schema *compile(wk_compiler *c, const wk_syntax *definition) {
   const wk_type *type = c->result_type ? c->result_type : wk_type_simple(WK_TYPE_NONE);
   wk_value *result = c->path.exit ? c->path.exit[WK_EXIT_RESULT] : wk_emit_undefined(c, type);
   bool done = wk_block_add_output(c->block, result) &&
-              finish_signature(signature, c->result_type ? type : result->type) &&
-              wk_graph_optimize(c->graph) && wk_graph_seal(c->graph);
+              finish_signature(signature, c->result_type ? type : result->type);
   return done ? signature : NULL;
+}
+
+static wk_compiler new_compiler(wk_global *function, const wk_compiler *caller, wk_arena *arena) {
+  return (wk_compiler){.caller = caller,
+                       .function = function,
+                       .script = function->script,
+                       .arena = arena,
+                       .path = {.alive = true},
+                       .exit_count = WK_EXIT_CARRIED,
+                       .depth = caller ? caller->depth + CALL_DEPTH : 0};
+}
+
+wk_schema *wk_function_declare(wk_global *function) {
+  const wk_syntax *definition = wk_function_definition(function);
+  if (!definition || !wk_function_check_annotations(definition)) return NULL;
+  wk_arena arena = {0};
+  wk_compiler c = new_compiler(function, NULL, &arena);
+  wk_schema *signature =
+      start_graph(&c, definition->source) ? lower_parameters(&c, definition) : NULL;
+  wk_arena_free(&arena);
+  const wk_type *result = signature ? wk_annotation_type(c.script, definition->annotation) : NULL;
+  return result && finish_signature(signature, result) ? signature : NULL;
+}
+
+wk_graph *wk_script_lower(wk_script *script, const char *name) {
+  /* That says what is wrong, if anything is, and parses the function. */
+  if (!wk_script_compile(script, name, NULL)) return NULL;
+  wk_global *function = wk_script_find_function(script, name, strlen(name));
+  wk_arena arena = {0};
+  wk_compiler c = new_compiler(function, NULL, &arena);
+  bool lowered = lower(&c, function->definition);
+  wk_arena_free(&arena);
+  return lowered ? c.graph : NULL;
 }
 
 /* Keeps a result unless there is one already. With NULL, it only asks. */
@@ -138,15 +170,10 @@ bool wk_function_compile(wk_global *function, const wk_compiler *caller) {
 
   wk_scope scope = wk_scope_begin();
   wk_arena arena = {0};
-  wk_compiler c = {.caller = caller,
-                   .function = function,
-                   .script = function->script,
-                   .arena = &arena,
-                   .path = {.alive = true},
-                   .exit_count = WK_EXIT_CARRIED,
-                   .depth = caller ? caller->depth + CALL_DEPTH : 0};
-  wk_schema *signature = compile(&c, definition);
-  bool compiled = signature && publish(function, c.graph, signature);
+  wk_compiler c = new_compiler(function, caller, &arena);
+  wk_schema *signature = lower(&c, definition);
+  bool compiled = signature && wk_graph_optimize(c.graph) && wk_graph_seal(c.graph) &&
+                  publish(function, c.graph, signature);
   wk_arena_free(&arena);
   wk_scope_end(scope, NULL);
   return compiled;

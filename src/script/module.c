@@ -10,6 +10,7 @@ static void finalize_script(void *self) {
     wk_release(script->functions.at[i]->signature);
   }
   wk_free(script->functions.at);
+  wk_free(script->calls.at);
   wk_map_free(&script->globals);
   wk_arena_free(&script->arena);
   wk_box_release(script->storage);
@@ -76,6 +77,7 @@ static bool declare_statement(wk_script *script, const wk_syntax *statement) {
     case WK_SYNTAX_IMPORT: return declare_imports(script, statement);
     case WK_SYNTAX_ASSIGN: return declare_constants(script, statement);
     case WK_SYNTAX_EXPRESSION:
+      return statement->left->kind != WK_SYNTAX_CALL || WK_PUSH(&script->calls, statement->left);
     case WK_SYNTAX_PASS: return true;
     default:
       if (is_main_guard(statement)) return true;

@@ -31,6 +31,7 @@ struct wk_script {
   wk_box storage; /* of the file's name and text, for graphs to hold; None if they are static */
   wk_map globals;
   WK_VECTOR(wk_global *) functions;
+  WK_VECTOR(const wk_syntax *) calls; /* those that are statements of the top level */
   wk_sibling_fn *find_sibling;
 };
 
@@ -59,11 +60,17 @@ bool wk_path_operator(const char *path, wk_operator_name name);
 /* By a name whose overload may be "default". NULL, with no error, when it is unknown. */
 const wk_op *wk_overload_lookup(const char *name);
 
-/* The operator that a decorator registers for. NULL, with no error, for another decorator. */
+/* The operator that a decorator registers a decomposition for. NULL, with no error, for another. */
 const wk_op *wk_decorated_operator(const wk_script *script, const wk_syntax *decorator);
+/* Fails unless the result and every parameter have a type. */
+bool wk_function_check_annotations(const wk_syntax *definition);
+/* Compiles a function, and checks its signature against the operator's schema. */
+bool wk_function_implements(wk_global *function, const wk_op *op);
 
 const wk_type *wk_annotation_type(const wk_script *script, const wk_syntax *annotation);
 
 /* Leaves the graph and signature in `function`. `caller` is the compiler that needs it, or NULL. */
 struct wk_compiler;
 bool wk_function_compile(wk_global *function, const struct wk_compiler *caller);
+/* A new signature from the annotations alone. The body is not compiled. */
+wk_schema *wk_function_declare(wk_global *function);

@@ -135,6 +135,9 @@ static wk_syntax *parse_atom(wk_parser *p) {
   if (p->token->kind == WK_TOKEN_STRING) return wk_parse_strings(p);
   if (wk_parser_at(p, "(")) return parse_display(p, WK_SYNTAX_TUPLE, parse_item, ")");
   if (wk_parser_at(p, "[")) return parse_display(p, WK_SYNTAX_LIST, parse_item, "]");
+  if (wk_parser_at(p, "{") && p->token[1].kind == WK_TOKEN_STRING &&
+      (wk_token_is(p->token + 2, ",") || wk_token_is(p->token + 2, "}")))
+    return parse_display(p, WK_SYNTAX_NAME_SET, wk_parse_expression, "}");
   if (wk_parser_at(p, "{")) return parse_display(p, WK_SYNTAX_DICT, parse_pair, "}");
   if (wk_parser_at(p, "...")) return take(p, WK_SYNTAX_ELLIPSIS, NULL, NULL);
   wk_syntax *node = constant(p, token_constant(p->token));

@@ -14,7 +14,8 @@ static bool resolve(const wk_script *script, const wk_syntax *name, wk_reference
 
 static bool set_path(wk_reference *out, const char *path) {
   static const prefix_rule spellings[] = {
-      {".registry.", ""},       {"typing.", ""},        {"builtins.", ""},
+      {".registry.", ""},       {"__torch__.", ""},     {"wick.", ""},
+      {"torch._decomp.", ""},   {"typing.", ""},        {"builtins.", ""},
       {"numbers.", ""},         {"torch.types.", ""},   {"torch.jit._decompositions.", ""},
       {"collections.abc.", ""}, {"torch.ops.", "ops."}, {"aten.", "ops.aten."}};
   const char *head = "";
@@ -73,9 +74,14 @@ bool wk_path_operator(const char *path, wk_operator_name name) {
                                         {"torch.special.", "special_"},
                                         {"torch.nn.functional.", ""},
                                         {"torch.", ""}};
-  const char *rest = wk_after_prefix(path, "ops."), *dot = rest ? strchr(rest, '.') : NULL;
+  const char *rest = wk_after_prefix(path, "ops.");
+  /* A class's name stands for its constructor. */
+  const char *class_name = wk_after_prefix(path, "torch.classes.");
+  if (class_name) rest = class_name;
+  const char *dot = rest ? strchr(rest, '.') : NULL;
   if (dot) {
-    snprintf(name, sizeof(wk_operator_name), "%.*s::%s", (int)(dot - rest), rest, dot + 1);
+    snprintf(name, sizeof(wk_operator_name), "%.*s::%s%s", (int)(dot - rest), rest, dot + 1,
+             class_name ? ".default" : "");
     return true;
   }
   for (int i = 0; i < WK_COUNT(modules); i++) {

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "dispatch/dtype_rule.h"
-#include "script/module.h"
+#include "script/custom_op.h"
 
 typedef struct entry {
   wk_callable *decomposition;
@@ -17,22 +17,8 @@ struct wk_decomposition_table {
 };
 
 const wk_op *wk_decorated_operator(const wk_script *script, const wk_syntax *decorator) {
-  wk_reference reference;
-  if (decorator->kind != WK_SYNTAX_CALL ||
-      !wk_script_resolve(script, decorator->left, &reference) ||
-      !wk_same_text(reference.path, "register_decomposition"))
-    return NULL;
-  const wk_syntax *target = decorator->items;
-  wk_operator_name name;
-  if (!target || !wk_script_resolve(script, target, &reference) ||
-      !wk_path_operator(reference.path, name) || !strchr(name, '.')) {
-    wk_script_fail(decorator->source,
-                   "name one overload of an operator, such as aten.relu.default");
-    return NULL;
-  }
-  const wk_op *op = wk_overload_lookup(name);
-  if (!op) wk_script_fail(target->source, "there is no operator %s", name);
-  return op;
+  if (!wk_is_decorator(script, decorator, "register_decomposition")) return NULL;
+  return wk_script_operator(script, decorator->items ? decorator->items : decorator);
 }
 
 static bool read_dtype_rule(const wk_syntax *decorator, wk_dtype_rule *rule) {
@@ -49,15 +35,13 @@ static bool read_dtype_rule(const wk_syntax *decorator, wk_dtype_rule *rule) {
   return wk_dtype_rule_parse(rule, dtypes, promotion) || wk_error_locate(&decorator->source);
 }
 
-static bool check_annotations(const wk_syntax *definition) {
+bool wk_function_check_annotations(const wk_syntax *definition) {
   for (const wk_syntax *parameter = definition->items; parameter; parameter = parameter->next)
     if (!parameter->annotation && !strchr("*/", *parameter->text))
-      return wk_script_fail(parameter->source,
-                            "parameter '%s' of the decomposition '%s' needs a type",
+      return wk_script_fail(parameter->source, "parameter '%s' of '%s' needs a type",
                             parameter->text, definition->text);
   return definition->annotation ||
-         wk_script_fail(definition->source, "the decomposition '%s' needs a return type",
-                        definition->text);
+         wk_script_fail(definition->source, "'%s' needs a return type", definition->text);
 }
 
 static bool same_default(wk_box a, wk_box b) {
@@ -90,16 +74,18 @@ static bool check_signature(const wk_schema *given, const wk_schema *wanted, wk_
                         given->result_type->text);
 }
 
+bool wk_function_implements(wk_global *function, const wk_op *op) {
+  return wk_function_compile(function, NULL) &&
+         (check_signature(function->signature, op->schema, function->definition->source) ||
+          wk_error_prefix("'%s' does not match %s", function->name, op->schema->text));
+}
+
 /* `function` has been parsed. */
 static wk_callable *compile(wk_global *function, const wk_syntax *decorator, const wk_op *op) {
   wk_dtype_rule rule;
-  if (!check_annotations(function->definition) || !read_dtype_rule(decorator, &rule) ||
-      !wk_function_compile(function, NULL))
+  if (!wk_function_check_annotations(function->definition) || !read_dtype_rule(decorator, &rule) ||
+      !wk_function_implements(function, op))
     return NULL;
-  if (!check_signature(function->signature, op->schema, function->definition->source)) {
-    wk_error_prefix("'%s' does not match %s", function->name, op->schema->text);
-    return NULL;
-  }
   wk_callable *body = wk_scope_adopt(wk_retain(function->graph));
   if (!body || !decorator->items->next) return body;
   return wk_dtype_rule_wrap(rule, wk_schema_find_parameter(op->schema, "dtype"), body);

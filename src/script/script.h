@@ -16,6 +16,9 @@ const char *wk_script_function_name(const wk_script *script, int index);
  * optional, and receives their names, types and defaults. */
 wk_graph *wk_script_compile(wk_script *script, const char *name, wk_schema **signature);
 
+/* A function's graph as it is before any pass, for printing. */
+wk_graph *wk_script_lower(wk_script *script, const char *name);
+
 /* The decompositions under ops/, for wk_built_ins. */
 bool wk_library_has_decomposition(const wk_op *op);
 wk_callable *wk_library_compile_decomposition(const wk_op *op);

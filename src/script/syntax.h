@@ -15,6 +15,7 @@ typedef enum wk_syntax_kind {
   WK_SYNTAX_LIST,          /* [items] */
   WK_SYNTAX_TUPLE,         /* (items) */
   WK_SYNTAX_DICT,          /* {items}, which are pairs */
+  WK_SYNTAX_NAME_SET,      /* {items}, which start with a string; only decorators take one */
   WK_SYNTAX_PAIR,          /* left: right */
   WK_SYNTAX_COMPREHENSION, /* [left items], which are `for` and `if` with no bodies */
   WK_SYNTAX_STARRED,       /* *left */

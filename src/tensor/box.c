@@ -172,6 +172,7 @@ const char *wk_box_kind_name(wk_box_kind kind) {
       [WK_BOX_INT] = "int",         [WK_BOX_FLOAT] = "float",   [WK_BOX_COMPLEX] = "complex",
       [WK_BOX_STRING] = "str",      [WK_BOX_TENSOR] = "Tensor", [WK_BOX_LIST] = "list",
       [WK_BOX_TUPLE] = "tuple",     [WK_BOX_DICT] = "dict",     [WK_BOX_CALLABLE] = "function",
+      [WK_BOX_OPAQUE] = "object",
   };
   return names[kind];
 }

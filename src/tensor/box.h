@@ -23,6 +23,14 @@ typedef struct wk_dict {
   wk_list *keys, *values;
 } wk_dict;
 
+/* An object of a user's class. */
+typedef struct wk_opaque {
+  wk_object object;
+  const char *class_name; /* lasts for the life of the process */
+  wk_release_fn *finalize;
+  max_align_t data[];
+} wk_opaque;
+
 static inline bool wk_box_is_none(wk_box box) { return box.kind == WK_BOX_NONE; }
 static inline bool wk_box_is_number(wk_box box) {
   return box.kind >= WK_BOX_BOOL && box.kind <= WK_BOX_COMPLEX;

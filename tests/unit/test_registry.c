@@ -24,7 +24,7 @@ static void a_function_that_does_not_match_is_refused(void **state) {
   static const struct {
     const char *text, *words;
   } examples[] = {
-      {SILU "def f(input) -> Tensor:\n  return input\n", "'input' of the decomposition 'f'"},
+      {SILU "def f(input) -> Tensor:\n  return input\n", "'input' of 'f'"},
       {SILU "def f(input: Tensor):\n  return input\n", "'f' needs a return type"},
       {SILU "def f(input: Tensor, k: int) -> Tensor:\n  return input\n",
        "'f' does not match aten::silu"},
