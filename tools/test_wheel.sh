@@ -9,8 +9,8 @@ trap 'rm -rf "$folder" "$checkout/build-wheel"' EXIT
 cd "$folder"
 unset PYTHONPATH
 
-# Relative paths let ccache, if it is there, serve both builds.
-export SKBUILD_BUILD_DIR=build-wheel PIP_DISABLE_PIP_VERSION_CHECK=1
+# The compiler's usual name, and relative paths, let ccache serve both builds if it is there.
+export CC="${CC:-cc}" SKBUILD_BUILD_DIR=build-wheel PIP_DISABLE_PIP_VERSION_CHECK=1
 if command -v ccache >/dev/null; then
   export CMAKE_C_COMPILER_LAUNCHER=ccache CCACHE_NOHASHDIR=1
   export CCACHE_BASEDIR="${CCACHE_BASEDIR:-$(dirname "$folder")}"

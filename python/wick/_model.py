@@ -1,6 +1,7 @@
 """Loading programs, and the models that run them."""
 
 import copy as copying
+import dataclasses
 import functools
 import io
 import os
@@ -183,10 +184,20 @@ def names_in(names: Sequence[str]) -> list[str]:
 
 def serialize(program: "ExportedProgram") -> bytes:
     import torch
+    from torch.utils import _pytree as pytree
 
     # The examples are not needed, and may be large or impossible to pickle.
     program = copying.copy(program)
     program._example_inputs = None
+    root, *others = program.module_call_graph
+    try:
+        pytree.treespec_dumps(root.signature.out_spec)
+    except NotImplementedError:
+        # A result's class, such as a named tuple's, has no name to be saved under. It needs none,
+        # as results are nested by the program's own specification.
+        flat = pytree.tree_structure((0,) * root.signature.out_spec.num_leaves)
+        signature = dataclasses.replace(root.signature, out_spec=flat)
+        program._module_call_graph = [dataclasses.replace(root, signature=signature), *others]
     file = io.BytesIO()
     torch.export.save(program, file)
     return file.getvalue()

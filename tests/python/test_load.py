@@ -67,6 +67,17 @@ def test_a_program_gives_the_original_classes(nested):
     torch.testing.assert_close(_pytree.tree_leaves(got), _pytree.tree_leaves(want))
 
 
+def test_a_result_needs_no_registered_class():
+    span = collections.namedtuple("span", "least most")
+
+    class Span(torch.nn.Module):
+        def forward(self, x):
+            return span(x.min(), x.max())
+
+    result = wick.load(torch.export.export(Span(), (torch.ones(2),)))(np.float32([3, 1]))
+    assert type(result) is span and result == (1, 3)
+
+
 def test_an_archive_gives_stand_ins_for_classes(nested, tmp_path):
     program, (pair, scaled, _), kwargs = nested
     torch.export.save(program, tmp_path / "nested.pt2")
