@@ -22,7 +22,7 @@ def hardtanh(input: Tensor, min_val: Number, max_val: Number) -> Tensor:
 
 @register_decomposition(aten.relu6.default, dtypes="integer|floating")
 def relu6(input: Tensor) -> Tensor:
-    return torch.clamp(input, 0, 6)
+    return aten.hardtanh(input, 0, 6)
 
 
 @register_decomposition(aten.hardsigmoid.default, dtypes="floating", promotion="widen")

@@ -135,7 +135,7 @@ def ldexp(input: Tensor, other: Tensor) -> Tensor:
 
 @register_decomposition(aten.frexp.Tensor, dtypes="floating", promotion="widen")
 def frexp(input: Tensor) -> tuple[Tensor, Tensor]:
-    exponent = torch.nan_to_num(torch.ops.wick.logb(input) + 1, 0.0, 0.0, 0.0)
+    exponent = torch.nan_to_num(torch.ops.wick.logb(input.detach()) + 1, 0.0, 0.0, 0.0)
     return torch.ops.wick.scalbn(input, -exponent), exponent.to(torch.int32)
 
 

@@ -181,17 +181,21 @@ def shifted_states(states: Tensor, steps: int, fill: float) -> Tensor:
     return aten.constant_pad_nd(states, [steps, 0], fill)[:, : states.size(1)]
 
 
+def ctc_states(labels: Tensor, blank: int) -> tuple[Tensor, Tensor]:
+    """The labels with a blank on either side of each, and the states that no path may leap to: it
+    may step over a blank only between different labels."""
+    interleaved = torch.stack([torch.full_like(labels, blank), labels], 2).flatten(1)
+    states = aten.constant_pad_nd(interleaved, [0, 1], blank)
+    return states, states == shifted_states(states, 2, float(blank))
+
+
 def ctc_likelihoods(
     log_probs: Tensor, labels: Tensor, frames: Tensor, lengths: Tensor, blank: int
 ) -> tuple[Tensor, list[Tensor]]:
-    """The forward algorithm, whose states are the labels with a blank on either side of each.
-    It also returns the states' log-probabilities at each frame."""
+    """The forward algorithm. It also returns the states' log-probabilities at each frame."""
     in_range = torch.all((frames >= 0) & (frames <= log_probs.size(0)))
     aten._assert_async.msg(in_range, "input_lengths must lie within log_probs")
-    interleaved = torch.stack([torch.full_like(labels, blank), labels], 2).flatten(1)
-    states = aten.constant_pad_nd(interleaved, [0, 1], blank)
-    # A path may step over a blank only between different labels.
-    no_leap = states == shifted_states(states, 2, float(blank))
+    states, no_leap = ctc_states(labels, blank)
     start = torch.where(torch.arange(states.size(1)) == 0, 0.0, -math.inf)
     paths = start.to(log_probs.dtype).expand(states.shape)
     history: list[Tensor] = []
@@ -239,7 +243,9 @@ def ctc_loss_of_lists(
     zero_infinity: bool,
 ) -> Tensor:
     frames, lengths = torch.tensor(input_lengths), torch.tensor(target_lengths)
-    return ctc_loss(log_probs, targets, frames, lengths, blank, reduction, zero_infinity)
+    return aten.ctc_loss.Tensor(
+        log_probs, targets, frames, lengths, blank, reduction, zero_infinity
+    )
 
 
 @register_decomposition(aten._ctc_loss.default)

@@ -23,11 +23,15 @@ def grad_unchanged(grad: Tensor) -> Tensor:
     return grad
 
 
+@register_derivative(aten.copy_.default, "input")
+@register_derivative(aten.fill_.Tensor, "input")
 @register_derivative(aten.fill_.Scalar, "input")
 @register_derivative(aten.uniform_.default, "input")
 @register_derivative(aten.normal_.default, "input")
 @register_derivative(aten.uniform.default, "input")
 @register_derivative(aten.normal_functional.default, "input")
+@register_derivative(aten.linalg_pinv.atol_rtol_tensor, "atol")
+@register_derivative(aten.linalg_pinv.atol_rtol_tensor, "rtol")
 @register_derivative(aten.empty_like.default, "input")
 def grad_none() -> Tensor | None:
     return None

@@ -147,6 +147,13 @@ def grad_resample(
     return spread_along(grad, dim, input_sizes[dim], sources, weights)
 
 
+@register_derivative(torch.ops.wick.resample.default, "weights")
+def grad_resample_weights(grad: Tensor, input: Tensor, dim: int, sources: Tensor) -> Tensor:
+    taps = input.movedim(dim, -1).index_select(-1, sources.clamp(min=0).flatten())
+    products = grad.movedim(dim, -1).unsqueeze(-1) * taps.unflatten(-1, sources.shape)
+    return torch.where(sources < 0, 0.0, products)
+
+
 @register_derivative(aten.index_fill.int_Tensor, "input value")
 def grad_index_fill(grad: Tensor, dim: int, index: Tensor) -> tuple[Tensor, Tensor]:
     """A place that is named twice is filled once."""

@@ -78,6 +78,24 @@ def grad_cholesky(grad: Tensor, result: Tensor, upper: bool) -> Tensor:
     )
 
 
+def through_gram(half: Tensor, factor: Tensor, upper: bool) -> Tensor:
+    """From the gradient of L L'. As in PyTorch, the triangle that is not read gets one too."""
+    return factor @ (half + half.mH) if upper else (half + half.mH) @ factor
+
+
+@register_derivative(aten.cholesky_solve.default, "input input2")
+def grad_cholesky_solve(
+    grad: Tensor, input2: Tensor, upper: bool, result: Tensor
+) -> tuple[Tensor, Tensor]:
+    for_input = aten.cholesky_solve(grad, input2, upper)
+    return for_input, through_gram(-for_input @ result.mH, input2, upper)
+
+
+@register_derivative(aten.cholesky_inverse.default, "input")
+def grad_cholesky_inverse(grad: Tensor, input: Tensor, upper: bool, result: Tensor) -> Tensor:
+    return through_gram(grad_inverse(grad, result), input, upper)
+
+
 def over_gaps(matrix: Tensor, values: Tensor) -> Tensor:
     """Element (i, j) over values[j] - values[i], and zeros on the diagonal."""
     on_diagonal = torch.eye(values.size(-1), dtype=torch.bool)

@@ -15,6 +15,7 @@ from .registry import Number, aten, register_derivative
 @register_derivative(aten.round.default, "input")
 @register_derivative(torch.ops.wick.logb.default, "input")
 @register_derivative(aten.copysign.Tensor, "other")
+@register_derivative(aten.nextafter.default, "other")
 def grad_zero(grad: Tensor) -> Tensor:
     return torch.zeros_like(grad)
 
@@ -116,6 +117,8 @@ def grad_asinh(grad: Tensor, input: Tensor) -> Tensor:
 
 @register_derivative(aten.acosh.default, "input")
 def grad_acosh(grad: Tensor, input: Tensor) -> Tensor:
+    if not input.is_complex():
+        return grad * torch.rsqrt(input * input - 1)
     return grad * conjugated(torch.rsqrt(input + 1) * torch.rsqrt(input - 1))
 
 
@@ -137,7 +140,7 @@ def grad_relu(grad: Tensor, result: Tensor) -> Tensor:
 @register_derivative(aten.silu.default, "input")
 def grad_silu(grad: Tensor, input: Tensor) -> Tensor:
     gate = torch.sigmoid(input)
-    return grad * gate * (1 + input * (1 - gate))
+    return grad * conjugated(gate * (1 + input * (1 - gate)))
 
 
 @register_derivative(aten.abs.default, "input")
@@ -339,6 +342,7 @@ def grad_zeta_of_scalar(grad: Tensor, input: Number, other: Tensor) -> Tensor:
 
 
 @register_derivative(aten.maximum.default, "input other")
+@register_derivative(aten.fmax.default, "input other")
 def grad_maximum(grad: Tensor, input: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
     """Equal operands share the gradient."""
     share = torch.where(input == other, grad / 2, grad)
@@ -346,47 +350,38 @@ def grad_maximum(grad: Tensor, input: Tensor, other: Tensor) -> tuple[Tensor, Te
 
 
 @register_derivative(aten.minimum.default, "input other")
+@register_derivative(aten.fmin.default, "input other")
 def grad_minimum(grad: Tensor, input: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
     return grad_maximum(grad, other, input)
 
 
-@register_derivative(aten.fmax.default, "input other")
-def grad_fmax(grad: Tensor, input: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
-    wins = (input >= other) | other.isnan()
-    return torch.where(wins, grad, 0.0), torch.where(wins, 0.0, grad)
-
-
-@register_derivative(aten.fmin.default, "input other")
-def grad_fmin(grad: Tensor, input: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
-    return grad_fmax(grad, -input, -other)
-
-
 @register_derivative(aten.clamp.default, "input")
 def grad_clamp(grad: Tensor, input: Tensor, min: Number | None, max: Number | None) -> Tensor:
+    """Zero on a bound."""
     if min is not None:
-        grad = torch.where(input >= min, grad, 0.0)
-    return grad if max is None else torch.where(input <= max, grad, 0.0)
+        grad = torch.where(input > min, grad, 0.0)
+    return grad if max is None else torch.where(input < max, grad, 0.0)
 
 
-@register_derivative(aten.clamp.Tensor, "input")
+@register_derivative(aten.clamp.Tensor, "input min max")
 def grad_clamp_between(
     grad: Tensor, input: Tensor, min: Tensor | None, max: Tensor | None
-) -> Tensor:
-    if min is not None:
-        grad = torch.where(input >= min, grad, 0.0)
-    return grad if max is None else torch.where(input <= max, grad, 0.0)
-
-
-@register_derivative(aten.clamp.Tensor, "min")
-def grad_lower_bound(grad: Tensor, input: Tensor, min: Tensor | None, max: Tensor | None) -> Tensor:
-    assert min is not None
-    return torch.where(input < min if max is None else (input < min) & (min < max), grad, 0.0)
-
-
-@register_derivative(aten.clamp.Tensor, "max")
-def grad_upper_bound(grad: Tensor, input: Tensor, min: Tensor | None, max: Tensor | None) -> Tensor:
-    assert max is not None
-    return torch.where(input > max if min is None else (input > max) | (max < min), grad, 0.0)
+) -> tuple[Tensor, Tensor, Tensor]:
+    """An input on just one bound shares the gradient with it."""
+    if max is None:
+        assert min is not None
+        for_input, for_min = grad_maximum(grad, input, min)
+        return for_input, for_min, for_min
+    if min is None:
+        for_input, for_max = grad_minimum(grad, input, max)
+        return for_input, for_max, for_max
+    on_min, on_max = (input == min) & (min < max), (input == max) & (min < max)
+    share = torch.where(on_min | on_max, grad / 2, grad)
+    return (
+        torch.where((input < min) | (input > max), 0.0, share),
+        torch.where(on_min | ((input < min) & (min <= max)), share, 0.0),
+        torch.where(on_max | (input > max) | (max < min), share, 0.0),
+    )
 
 
 @register_derivative(aten.hardtanh.default, "input")

@@ -41,6 +41,8 @@ def smooth_l1_loss(input: Tensor, target: Tensor, reduction: int, beta: float) -
     if beta < 0.0:
         raise RuntimeError(f"beta must be non-negative, but got {beta}")
     error = torch.abs(input - target)
+    if beta == 0.0:
+        return reduce_loss(error, reduction)
     losses = torch.where(error < beta, error * error / (2 * beta), error - beta / 2)
     return reduce_loss(losses, reduction)
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from .common import widened, wrap_dim, wrap_dims
 from .reductions import check_inexact, in_dtype, reduced_count, reduced_dims
 from .registry import Number, aten, register_decomposition
-from .statistics import squared_magnitude
+from .statistics import root_flat_at_zero, squared_magnitude
 
 
 def norm_operand(input: Tensor, dtype: int | None) -> Tensor:
@@ -230,14 +230,16 @@ def row_distances(differences: Tensor, p: float) -> Tensor:
         raise RuntimeError(f"p must be non-negative, but got {p}")
     if differences.size(-1) == 0:
         return torch.sum(differences, [-1])
-    return p_norm(differences, p, [-1], False)
+    return aten.linalg_vector_norm(differences, p, [-1])
 
 
 @register_decomposition(aten._euclidean_dist.default, dtypes="floating", promotion="widen")
 def euclidean_distances(x1: Tensor, x2: Tensor) -> Tensor:
     """By a matrix product, which is fast but loses digits for rows that lie close together."""
     squares = torch.sum(x1 * x1, [-1], True) + torch.sum(x2 * x2, [-1]).unsqueeze(-2)
-    return torch.sqrt(torch.clamp_min(squares - 2 * torch.matmul(x1, x2.transpose(-1, -2)), 0))
+    return root_flat_at_zero(
+        torch.clamp_min(squares - 2 * torch.matmul(x1, x2.transpose(-1, -2)), 0)
+    )
 
 
 @register_decomposition(aten.cdist.default, dtypes="floating", promotion="widen")

@@ -14,6 +14,11 @@ def squared_magnitude(input: Tensor) -> Tensor:
     return input * input
 
 
+def root_flat_at_zero(square: Tensor) -> Tensor:
+    """A length has a kink where it is zero, and there its gradient is zero rather than NaN."""
+    return torch.where(square == 0, 0.0, torch.sqrt(torch.where(square == 0, 1.0, square)))
+
+
 @register_decomposition(aten.var_mean.correction, dtypes="floating|complex", promotion="widen")
 def var_mean_corrected(
     input: Tensor, dim: list[int] | None, correction: Number | None, keepdim: bool
@@ -40,14 +45,14 @@ def std_mean_corrected(
     input: Tensor, dim: list[int] | None, correction: Number | None, keepdim: bool
 ) -> tuple[Tensor, Tensor]:
     variance, mean = var_mean_corrected(input, dim, correction, keepdim)
-    return torch.sqrt(variance), mean
+    return root_flat_at_zero(variance), mean
 
 
 @register_decomposition(aten.std.correction, dtypes="floating|complex", promotion="widen")
 def std_corrected(
     input: Tensor, dim: list[int] | None, correction: Number | None, keepdim: bool
 ) -> Tensor:
-    return torch.sqrt(var_corrected(input, dim, correction, keepdim))
+    return root_flat_at_zero(var_corrected(input, dim, correction, keepdim))
 
 
 @register_decomposition(aten.var.default)

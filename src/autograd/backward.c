@@ -103,6 +103,21 @@ static bool apply_rule(const pass *p, wk_history *history, const wk_saved *saved
   return !wk_failed();
 }
 
+static bool has_rule(const wk_history *history, int parameter) {
+  for (int i = 0; i < history->saved_count; i++)
+    for (int t = 0; t < history->saved[i].rule->target_count; t++)
+      if (history->saved[i].rule->targets[t] == parameter) return true;
+  return false;
+}
+
+static bool check_covered(const pass *p, const wk_history *history) {
+  for (const wk_edge *edge = history->edges; edge < history->edges + history->edge_count; edge++)
+    if (follow(p, edge) && !has_rule(history, edge->parameter))
+      return wk_fail(WK_ERR_UNSUPPORTED, "it is not implemented for '%s'",
+                     history->op->schema->parameters[edge->parameter].name);
+  return true;
+}
+
 static bool differentiate_call(const pass *p, const visit *v) {
   wk_history *history = v->history;
   const char *missing =
@@ -111,6 +126,7 @@ static bool differentiate_call(const pass *p, const visit *v) {
           : "it is not implemented yet";
   bool ok = history->saved_count > 0 || wk_fail(WK_ERR_UNSUPPORTED, "%s", missing);
   wk_tensor *gradients[WK_MAX_PARAMETERS] = {0};
+  ok = ok && check_covered(p, history);
   for (int k = 0; k < history->output_count && k < WK_MAX_PARAMETERS; k++)
     gradients[k] = v->sums[k].tensor;
   for (int i = 0; ok && i < history->saved_count; i++)

@@ -61,8 +61,8 @@ static bool needs_argument(const wk_rule *rules, const wk_box *args, int index) 
   return false;
 }
 
-/* With no rules at all, every tracked argument gets an edge, so that a gradient which needs one is
- * an error rather than zero. */
+/* Every tracked argument gets an edge, so that a gradient which no rule gives is an error rather
+ * than zero. */
 static wk_history *record(const wk_op *op, const wk_rule *rules, const wk_box *args,
                           const wk_box *results, int result_count) {
   int count = op->schema->parameter_count, wanted = 0;
@@ -80,8 +80,7 @@ static wk_history *record(const wk_op *op, const wk_rule *rules, const wk_box *a
   for (int i = 0; i < result_count; i++)
     if (results[i].kind == WK_BOX_TENSOR) history->outputs[i] = results[i].tensor->geo;
   for (int i = 0; i < linked.count; i++)
-    if (is_tracked(linked.at[i]) && (!rules || wk_rules_cover(rules, i)))
-      wk_history_link(history, linked.at[i].tensor, i);
+    if (is_tracked(linked.at[i])) wk_history_link(history, linked.at[i].tensor, i);
   for (const wk_rule *rule = rules; rule; rule = rule->next)
     if (is_wanted(rule, args) && !wk_history_save(history, rule, args, results)) return NULL;
   return history;

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "dispatch/dispatch.h"
 #include "dispatch/kernel.h"
-#include "dispatch/operator.h"
 #include "kernels/gemm.h"
 #include "prims/copy.h"
 
@@ -165,6 +165,8 @@ static wk_box recurrent_layer(const wk_args *args) {
   if (projected->geo.rank != 3 || projected->geo.sizes[0] == 0)
     return WK_FAIL_BOX(WK_ERR_ARGUMENT, "expected a sequence of one or more matrices, not sizes %s",
                        wk_sizes_text(&projected->geo).text);
+
+  if (projected->geo.dtype == WK_FLOAT64) return wk_op_decompose(args->op, args->at, args->count);
 
   int64_t steps = projected->geo.sizes[0], batch = projected->geo.sizes[1];
   int64_t hidden = projected->geo.sizes[2] / wk_cell_gates(params.cell),
