@@ -7,6 +7,9 @@
 #include "prims/generator.h"
 #include "tensor/tree.h"
 
+/* Central differences keep about half of the digits. */
+#define BY_DIFFERENCES .tolerance = 1e-6
+
 const wk_check wk_checks[] = {
     {"samples", "each sample runs", wk_check_samples},
     {"errors", "each error case fails, with its words", wk_check_errors, .takes_errors = true},
@@ -21,6 +24,13 @@ const wk_check wk_checks[] = {
     {"out", "the out= overload against the functional one", wk_check_out},
     {"aliases", "each alias against the operator", wk_check_aliases},
     {"script", "a script's function and method calls against the operator", wk_check_script},
+    {"reverse", "gradients against finite differences", wk_check_reverse, BY_DIFFERENCES},
+    {"second_order", "gradients of gradients, likewise", wk_check_second_order, BY_DIFFERENCES},
+    {"forward", "tangents, likewise", wk_check_forward, BY_DIFFERENCES},
+    {"forward_over_reverse", "tangents of gradients, likewise", wk_check_forward_over_reverse,
+     BY_DIFFERENCES},
+    {"in_place_autograd", "the in-place overload's derivatives, likewise",
+     wk_check_in_place_autograd, BY_DIFFERENCES},
     {0},
 };
 _Static_assert(WK_COUNT(wk_checks) <= WK_MAX_CHECKS, "the driver has a slot for each check");

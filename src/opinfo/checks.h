@@ -47,6 +47,7 @@ typedef struct wk_check {
   const char *name, *summary;
   wk_check_fn *run;
   bool takes_errors; /* it is given the samples that must fail, and not the others */
+  double tolerance;  /* unless it is 0, both rtol and atol, in place of the entry's */
 } wk_check;
 
 /* The first is `samples`, whose failure stands for all: without `plain`, no other is run. */
@@ -61,5 +62,8 @@ wk_check_fn wk_check_reference, wk_check_float64, wk_check_isa, wk_check_fake, w
     wk_check_strided;
 /* check_spellings.c: the same arguments, given to another spelling of the operator. */
 wk_check_fn wk_check_aliases, wk_check_in_place, wk_check_out, wk_check_script;
+/* check_derivatives.c: the same call, differentiated. */
+wk_check_fn wk_check_reverse, wk_check_second_order, wk_check_forward,
+    wk_check_forward_over_reverse, wk_check_in_place_autograd;
 /* check_contract.c: what the description and the schema promise. */
 wk_check_fn wk_check_samples, wk_check_errors, wk_check_schema;

@@ -59,6 +59,7 @@ static void open_tallies(driver *d, wk_dtype dtype) {
   for (const wk_check *check = wk_checks; check->name; check++) {
     tally *t = &d->tallies[check - wk_checks];
     *t = (tally){.tolerances = usual};
+    tolerate(&t->tolerances, &(wk_opinfo_tolerance){NULL, check->tolerance, check->tolerance});
     t->is_wanted = check == wk_checks || !d->options.checks ||
                    wk_words_contain(d->options.checks, check->name);
     for (int i = 0; i < WK_OPINFO_LIST_LENGTH; i++) {

@@ -23,6 +23,10 @@ typedef enum fault {
   IN_PLACE_IS_WRONG,
   OUT_KEEPS_ITS_SIZE,
   ALIAS_IS_WRONG,
+  WRONG_SLOPE,
+  SLOPE_IS_NAN,
+  WRONG_CURVATURE,
+  IN_PLACE_LOSES_HISTORY,
 } fault;
 
 static fault planted;
@@ -48,6 +52,14 @@ static wk_box accumulate(wk_tensor *x) {
   return wk_box_tensor(total);
 }
 
+/* A term that is zero, though some derivative of it is not. */
+static wk_box hidden_term(wk_box x) {
+  wk_box zero = WK_CALL("aten::sub.Tensor", x, WK_CALL("aten::detach", x));
+  if (planted == WRONG_SLOPE) return times(zero, 1e-3);
+  wk_box square = WK_CALL("aten::mul.Tensor", zero, zero);
+  return planted == SLOPE_IS_NAN ? WK_CALL("aten::sqrt", square) : square;
+}
+
 static wk_box twice(const wk_box *args) {
   wk_box x = args[0];
   wk_geometry geo = x.tensor->geo;
@@ -56,6 +68,8 @@ static wk_box twice(const wk_box *args) {
     return WK_FAIL_BOX(WK_ERR_ARGUMENT, "bad sizes");
   if (planted == RETURNS_ARGUMENT && is_empty) return x;
   if (planted == WRONG_SCALE) return times(x, 2.1);
+  if (planted == WRONG_SLOPE || planted == SLOPE_IS_NAN || planted == WRONG_CURVATURE)
+    return WK_CALL("aten::add.Tensor", times(x, 2), hidden_term(x));
   if (planted == OVERFLOWS_FLOAT16) return times(times(x, 65536), 0x1p-15);
   if (planted == DEPENDS_ON_ISA && wk_isa_current() == WK_ISA_SCALAR) return times(x, 3);
   if (planted == WRONG_FAKE_STRIDES && wk_tensor_is_fake(x.tensor))
@@ -68,6 +82,8 @@ static wk_box twice(const wk_box *args) {
 }
 
 static wk_box twice_in_place(const wk_box *args) {
+  if (planted == IN_PLACE_LOSES_HISTORY)
+    return WK_CALL("aten::copy_", args[0], WK_CALL("aten::detach", twice(args)));
   return WK_CALL("aten::copy_", args[0], planted == IN_PLACE_IS_WRONG ? args[0] : twice(args));
 }
 
@@ -151,9 +167,12 @@ static void assert_failing(wk_opinfo *entries, int count, const char *expected) 
   wk_opinfo_db_free(db);
 }
 
-static const wk_opinfo described = {
-    "test::twice", .dtypes = "float16|float32|float64", .calls = "T(2, 3, 5); T(2, 0, 3)",
-    .errors = "T(1, 1, 1, 1) -> bad sizes", .aliases = "test::doubled"};
+static const wk_opinfo described = {"test::twice",
+                                    .dtypes = "float16|float32|float64",
+                                    .calls = "T(2, 3, 5); T(2, 0, 3)",
+                                    .errors = "T(1, 1, 1, 1) -> bad sizes",
+                                    .aliases = "test::doubled",
+                                    .reverse = WK_OPINFO_NO};
 
 static void assert_caught(fault which, const char *expected) {
   planted = which;
@@ -219,6 +238,34 @@ static void a_wrong_method_is_caught(void **state) {
   assert_failing(&info, 1, "script");
 }
 
+static const wk_opinfo differentiable = {"test::twice", .dtypes = "float64|complex128",
+                                         .calls = "T(2, 3); T(); T(0)"};
+
+static void assert_derivative_caught(fault which, wk_opinfo info, const char *expected) {
+  planted = which;
+  assert_failing(&info, 1, expected);
+}
+
+static void wrong_derivatives_are_caught(void **state) {
+  assert_derivative_caught(NO_FAULT, differentiable, "");
+  assert_derivative_caught(WRONG_SLOPE, differentiable, "reverse forward in_place_autograd");
+  assert_derivative_caught(SLOPE_IS_NAN, differentiable, "reverse forward in_place_autograd");
+  assert_derivative_caught(WRONG_CURVATURE, differentiable, "second_order forward_over_reverse");
+  assert_derivative_caught(IN_PLACE_LOSES_HISTORY, differentiable, "in_place_autograd");
+}
+
+static void the_flags_choose_the_derivatives_to_check(void **state) {
+  wk_opinfo info = differentiable;
+  info.second_order = WK_OPINFO_NO;
+  assert_derivative_caught(WRONG_CURVATURE, info, "forward_over_reverse");
+  info.forward = info.in_place_autograd = WK_OPINFO_NO;
+  assert_derivative_caught(WRONG_CURVATURE, info, "");
+  assert_derivative_caught(WRONG_SLOPE, info, "reverse");
+  info.reverse = WK_OPINFO_NO;
+  info.forward = WK_OPINFO_YES;
+  assert_derivative_caught(WRONG_SLOPE, info, "forward");
+}
+
 #define DECOMPOSITION(op, result)                                                                  \
   "@register_decomposition(torch.ops." op ".default)\n"                                            \
   "def reference(input: Tensor) -> Tensor:\n"                                                      \
@@ -262,6 +309,8 @@ int main(void) {
       FAULT_TEST(an_out_overload_that_does_not_resize_is_caught),
       FAULT_TEST(a_wrong_alias_is_caught),
       FAULT_TEST(a_wrong_method_is_caught),
+      FAULT_TEST(wrong_derivatives_are_caught),
+      FAULT_TEST(the_flags_choose_the_derivatives_to_check),
       FAULT_TEST(a_kernel_that_differs_from_its_reference_is_caught),
       FAULT_TEST(a_reference_that_copies_a_view_is_caught),
   };

@@ -10,10 +10,10 @@ static void add_arithmetic(wk_opinfo_db *db) {
   BINARY("rsub.Tensor", NUMBERS);
   BINARY("mul.Tensor", .aliases = "multiply.Tensor");
   BINARY("div.Tensor", .aliases = "divide.Tensor true_divide.Tensor");
-  BINARY("div.Tensor_mode", .variant = "floor", REAL_NUMBERS, DIVIDES, NO_GRADIENT,
+  BINARY("div.Tensor_mode", .variant = "floor", REAL_NUMBERS, DIVIDES,
          .extra = "rounding_mode='floor'");
   BINARY(
-      "div.Tensor_mode", .variant = "trunc", REAL_NUMBERS, DIVIDES, NO_GRADIENT,
+      "div.Tensor_mode", .variant = "trunc", REAL_NUMBERS, DIVIDES,
       .extra = "rounding_mode='trunc'", .errors = "T(2), T(2), 'up' -> rounding_mode",
       .skips = {{"float64", "as in PyTorch, the quotient is rounded first", "float16|bfloat16"}});
   BINARY("floor_divide", REAL_NUMBERS, DIVIDES, NO_GRADIENT);

@@ -49,6 +49,7 @@ extern const unsigned char wk_references_elementwise[], wk_references_indexing[]
 #define WITHIN_ONE .domain = {-0.95, 0.95}
 #define NO_EXTREMES .extreme_values = WK_OPINFO_NO
 #define NO_GRADIENT .reverse = WK_OPINFO_NO
+#define DERIVATIVES "reverse second_order forward forward_over_reverse"
 #define READS_DATA .skips = {{"fake", "what it does depends on its data"}}
 /* Where terms cancel, the error follows their size rather than that of their sum. */
 #define LONG_SUMS                                                                                  \

@@ -90,7 +90,8 @@ static void add_resampling(wk_opinfo_db *db) {
 
 static void add_detection(wk_opinfo_db *db) {
   PLAIN("torchvision::nms", FULL_WIDTH, NO_GRADIENT, READS_DATA, .calls = "P(19, 4), T(19), 0.25");
-  PLAIN("torchvision::roi_align", FULL_WIDTH, NO_GRADIENT, .domain = {0, 1},
+  PLAIN("torchvision::roi_align", FULL_WIDTH, .domain = {0, 1},
+        .skips = {{DERIVATIVES, "as in torchvision, the regions get no gradient"}},
         .calls = "T(1, 3, 6, 7), S(2, 5), 6.0, 2, 3, 2, True; T(1, 2, 5, 5), S(1, 5), 4.0, 2, 2, "
                  "0, False");
 }

@@ -10,7 +10,8 @@ static void add_gathers(wk_opinfo_db *db) {
   PLAIN("gather", EACH_SIZE, .calls = "T(3, 5), 1, I5(3, 7); T(5, 4), 0, I5(2, 3); T(), 0, I1()",
         .errors = "T(3), 0, long(-1) -> out of");
   PLAIN("embedding", EACH_SIZE, .calls = "T(5, 37), I5(2, 3); T(5, 4), I5()",
-        .errors = "T(3, 2), long(3) -> out of");
+        .errors = "T(3, 2), long(3) -> out of",
+        .skips = {{DERIVATIVES, "embedding_dense_backward takes real dtypes", "complex"}});
   PLAIN("index.Tensor", EACH_SIZE,
         .calls = "T(5, 4), [I5(2, 3)]; T(3, 5, 4), [None, I5(2, 1), I4(3)];"
                  "T(3, 5, 4), [I3(2), None, I4(2)]; T(4), [long(-1, 0)]");

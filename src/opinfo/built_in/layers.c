@@ -29,7 +29,7 @@ static void add_sequences(wk_opinfo_db *db) {
         .errors = "T(1, 3, 4), T(1, 3, 5), T(1, 3, 4) ->");
   PLAIN(REFERENCE("scaled_dot_product_attention"));
 
-  PLAIN("wick::recurrent_layer", .dtypes = "float32", .domain = {-0.5, 0.5},
+  PLAIN("wick::recurrent_layer", FULL_WIDTH, .domain = {-0.5, 0.5},
         .calls = "'lstm', T(3, 2, 76), T(2, 19), T(2, 19), T(76, 19), T(76), False;"
                  "'gru', T(3, 1, 51), T(1, 17), None, T(51, 17), T(51), True;"
                  "'tanh', T(2, 7, 5), T(7, 5), None, T(5, 5), None, False;"

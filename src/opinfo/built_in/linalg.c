@@ -3,7 +3,8 @@
 
 #define LAPACK(...)                                                                                \
   PLAIN(__VA_ARGS__, LONG_SUMS, .dtypes = "float32|float64|complex", .needs = "LAPACK")
-#define ANY_PHASE .skips = {{"float64", "the sign or phase of each vector is arbitrary"}}
+#define ARBITRARY "the sign or phase of each vector is arbitrary"
+#define ANY_PHASE .skips = {{"float64", ARBITRARY}, {DERIVATIVES, ARBITRARY, "complex"}}
 
 static void add_solvers(wk_opinfo_db *db) {
   LAPACK("linalg_solve", .calls = "H(2, 4, 4), T(2, 4, 3); H(3, 3), T(3); H(0, 0), T(0, 2)");
@@ -20,13 +21,15 @@ static void add_solvers(wk_opinfo_db *db) {
 }
 
 static void add_factorizations(wk_opinfo_db *db) {
-  LAPACK("linalg_qr", .calls = "T(2, 5, 3); T(4, 3), 'complete'");
+  LAPACK("linalg_qr", .calls = "T(2, 5, 3); T(3, 4)");
+  LAPACK("linalg_qr", .variant = "complete", NO_GRADIENT, .calls = "T(4, 3), 'complete'");
   LAPACK("ormqr", .calls = "T(4, 3), T(3), T(4, 2); T(4, 3), T(3), T(2, 4), False, True");
-  LAPACK("linalg_svd", ANY_PHASE, .calls = "T(2, 4, 3); T(3, 5), False");
+  LAPACK("linalg_svd", ANY_PHASE, .calls = "T(2, 4, 3), False; T(3, 5), False; T(3, 3)");
+  LAPACK("linalg_svd", .variant = "full", ANY_PHASE, NO_GRADIENT, .calls = "T(2, 4, 3)");
   LAPACK("linalg_svdvals", .calls = "T(2, 4, 3)");
   LAPACK("linalg_eigh", ANY_PHASE, .calls = "H(2, 4, 4); H(3, 3), 'U'");
   LAPACK("linalg_eigvalsh", .calls = "H(2, 4, 4)");
-  LAPACK("linalg_eig", ANY_PHASE, .calls = "T(2, 3, 3)");
+  LAPACK("linalg_eig", .skips = {{"float64 " DERIVATIVES, ARBITRARY}}, .calls = "T(2, 3, 3)");
   LAPACK("linalg_eigvals", .calls = "T(2, 3, 3)",
          .skips = {{"float64", "the order of the eigenvalues is arbitrary"}});
 }

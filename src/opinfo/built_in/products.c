@@ -20,7 +20,7 @@ static void add_matrix_products(wk_opinfo_db *db) {
                    "T(3, 0), T(0, 4), T(4); T(0, 3), T(3, 2)",
           .errors = "T(2, 3), T(4, 2) ->");
   PLAIN(REFERENCE("wick::matrix_product"), SCRIPT(linear));
-  PRODUCT("_grouped_mm", .dtypes = "bfloat16|float32", .generate = grouped_products);
+  PRODUCT("_grouped_mm", .dtypes = "bfloat16|float32|float64", .generate = grouped_products);
   PLAIN(REFERENCE("_grouped_mm"), READS_DATA);
   PRODUCT("mm", COMMON, .calls = "T(7, 5), T(5, 17)", .errors = "T(2, 3), T(4, 2) ->");
   PRODUCT("bmm", COMMON, .calls = "T(2, 3, 5), T(2, 5, 4)");

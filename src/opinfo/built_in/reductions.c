@@ -29,7 +29,7 @@ static void add_totals(wk_opinfo_db *db) {
   REDUCTION("logsumexp", FLOATS, .aliases = "special_logsumexp");
   REDUCTION("var.correction", INEXACT, .extra = "; correction=0");
   REDUCTION("std.correction", INEXACT);
-  REDUCTION("var_mean.correction", FLOATS);
+  REDUCTION("var_mean.correction", FLOATS, .extra = "correction=0");
   REDUCTION("linalg_vector_norm", INEXACT, .extra = "; ord=1; ord=3");
 }
 
