@@ -60,6 +60,10 @@ PyObject *py_tuple_out(const wk_box *items, int count, py_library library);
 PyObject *py_library_load(PyObject *module, PyObject *args);
 PyObject *py_library_close(PyObject *module, PyObject *capsule);
 
+/* autograd.c */
+
+extern PyMethodDef py_autograd_functions[];
+
 /* operator.c, program.c and runner.c */
 
 extern PyType_Spec py_operator_spec, py_program_spec, py_runner_spec;

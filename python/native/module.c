@@ -107,6 +107,7 @@ PyMODINIT_FUNC PyInit__wick(void) {
       (py_program_type = add_type(module, &py_program_spec)) && add_type(module, &py_runner_spec) &&
       add_type(module, &py_operator_spec) && add_dtypes(module) &&
       PyModule_AddIntConstant(module, "MAX_RANK", WK_MAX_RANK) == 0 &&
+      PyModule_AddFunctions(module, py_autograd_functions) == 0 &&
       PyModule_AddStringConstant(module, "VERSION", wk_version()) == 0)
     return module;
   Py_XDECREF(module);

@@ -1,5 +1,6 @@
 """Runs programs that PyTorch exported, and PyTorch's operators, without PyTorch."""
 
+from wick import autograd
 from wick._errors import (
     ArgumentError,
     Error,
@@ -30,6 +31,7 @@ __all__ = [
     "Tensor",
     "UnsupportedError",
     "Verdict",
+    "autograd",
     "load",
     "load_library",
     "ops",

@@ -16,7 +16,9 @@ from conformance.known import KnownFailures
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make conformance ARGS=", description=__doc__)
     parser.add_argument("entries", nargs="*", help="names or patterns, such as 'fft.*'")
-    parser.add_argument("--dtypes", nargs="+", help="such as float32; `errors` is the error inputs")
+    parser.add_argument(
+        "--dtypes", nargs="+", help="such as float32; also `errors` and `grad_float64`"
+    )
     parser.add_argument("--failing", action="store_true", help="only the known failures")
     parser.add_argument("--verbose", action="store_true", help="show known failures too")
     parser.add_argument("--update", action="store_true", help="rewrite the known failures")

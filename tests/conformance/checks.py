@@ -156,6 +156,11 @@ def describe(arguments: Any) -> str:
     return f"{args} {kwargs or ''}".replace("'", "")[:300]
 
 
+def failure_in(reason: str, index: int, arguments: Any, mode: InWick) -> Failure:
+    calls = " ".join(dict.fromkeys(op.name() for op in mode.calls))
+    return Failure(reason, f"sample {index}: {describe(arguments)} calls {calls}")
+
+
 def check(case: Case) -> Failure | None:
     """The first sample that fails. Those that PyTorch itself gets wrong are skipped."""
     if case.dtype != ERRORS and case.dtype not in _wick.DTYPES:
@@ -173,6 +178,5 @@ def check(case: Case) -> Failure | None:
         else:
             reason = check_sample(entry, sample, arguments, want, mode)
         if reason:
-            calls = " ".join(dict.fromkeys(op.name() for op in mode.calls))
-            return Failure(reason, f"sample {index}: {describe(arguments)} calls {calls}")
+            return failure_in(reason, index, arguments, mode)
     return None if tried or case.dtype == ERRORS else Failure("PyTorch runs none of its samples")

@@ -1,4 +1,4 @@
-"""The entries of op_db, and the cases that they give: one for each dtype, and one for errors."""
+"""The entries of op_db, and the cases that they give: for each dtype, errors and gradients."""
 
 import sys
 from typing import Any, NamedTuple
@@ -8,7 +8,16 @@ from torch.testing import _utils
 from torch.testing._internal.common_methods_invocations import op_db
 
 ERRORS = "errors"
+TIES = "grad_ties"
+# The kinds of gradient case, and the dtypes of their samples.
+GRADIENTS = {
+    "grad_float64": torch.float64,
+    "grad_complex128": torch.complex128,
+    TIES: torch.float64,
+}
 SPARSE_ONLY = ("sparse.mm.reduce", "sparse.sampled_addmm", "to_sparse")
+
+FACTORIZING = ("cholesky", "logdet", "lu", "pca_", "pinverse", "qr", "svd", "triangular_solve")
 
 ENTRIES: dict[str, Any] = dict(sorted(((e.full_name, e) for e in op_db), key=lambda pair: pair[0]))
 
@@ -16,11 +25,23 @@ ENTRIES: dict[str, Any] = dict(sorted(((e.full_name, e) for e in op_db), key=lam
 class Case(NamedTuple):
     entry: str
     dtype: str
-    """Or ERRORS."""
+    """Or ERRORS, or one of GRADIENTS."""
 
 
 def dtypes_of(name: str) -> list[str]:
     return sorted(str(d).removeprefix("torch.") for d in ENTRIES[name].supported_dtypes("cpu"))
+
+
+def gradients_of(name: str) -> list[str]:
+    """Ties would make the matrices of linear algebra singular, and its gradients arbitrary."""
+    entry = ENTRIES[name]
+    dtypes = entry.supported_backward_dtypes("cpu") if entry.supports_autograd else ()
+    is_linalg = name.startswith(("linalg.", *FACTORIZING))
+    return [
+        kind
+        for kind, dtype in GRADIENTS.items()
+        if dtype in dtypes and not (kind == TIES and is_linalg)
+    ]
 
 
 def why_left_out(name: str) -> str | None:
@@ -35,7 +56,7 @@ def all_cases() -> list[Case]:
         Case(name, dtype)
         for name, entry in ENTRIES.items()
         if not why_left_out(name)
-        for dtype in dtypes_of(name) + [ERRORS] * bool(entry.error_inputs_func)
+        for dtype in dtypes_of(name) + [ERRORS] * bool(entry.error_inputs_func) + gradients_of(name)
     ]
 
 
@@ -47,6 +68,8 @@ def samples_of(case: Case) -> Any:
         sys.modules[module].seed(0)
     if case.dtype == ERRORS:
         return [error.sample_input for error in entry.error_inputs_func(entry, "cpu")]
+    if case.dtype in GRADIENTS:
+        return list(entry.sample_inputs_func(entry, "cpu", GRADIENTS[case.dtype], True))
     return list(entry.sample_inputs_func(entry, "cpu", getattr(torch, case.dtype), False))
 
 

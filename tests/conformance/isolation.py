@@ -8,11 +8,16 @@ from typing import Any
 
 import torch
 
-from conformance.checks import Failure, check, first_line
-from conformance.database import Case
+from conformance import checks, gradients
+from conformance.checks import Failure, first_line
+from conformance.database import GRADIENTS, Case
 
 CPU_SECONDS = 60
 Check = Callable[[Case], Failure | None]
+
+
+def check(case: Case) -> Failure | None:
+    return gradients.check(case) if case.dtype in GRADIENTS else checks.check(case)
 
 
 def work(cases: Sequence[Case], check: Check, pipe: Any) -> None:

@@ -8,7 +8,7 @@ import torch
 
 import wick
 from conformance.comparison import SLACK
-from conformance.database import ENTRIES, ERRORS, Case, all_cases, why_left_out
+from conformance.database import ENTRIES, ERRORS, GRADIENTS, Case, all_cases, why_left_out
 from conformance.known import KnownFailures
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -34,6 +34,13 @@ Each sample runs in PyTorch, and again with every ATen call answered by Wick, at
 | `--failing --verbose` | runs the known failures, and shows a sample of each |
 | `--update` | rewrites the list and this page, for what it ran |"""
 
+GRADIENT_METHOD = """\
+Each entry that supports autograd is differentiated by PyTorch and by [Wick's own
+autograd](autograd.md), from the same random cotangents. The gradients are compared as results are,
+except that anything passes where PyTorch's is NaN. `grad_ties` turns the float64 samples into
+integers from -2 to 2, which puts them on zeros, ties and kinks; it leaves out linear algebra, and
+also tries pointwise entries at the corners of activations and at ±1000."""
+
 
 def share(passed: int, total: int) -> str:
     return f"{passed} of {total} | {int(1000 * passed / total) / 10}%"
@@ -54,12 +61,13 @@ def core_operators() -> list[str]:
 
 def markdown(known: KnownFailures) -> str:
     cases = all_cases()
-    pairs = [case for case in cases if case.dtype != ERRORS]
+    pairs = [case for case in cases if case.dtype not in (ERRORS, *GRADIENTS)]
     by_dtype = {
         dtype: passing([case for case in cases if case.dtype == dtype], known)
         for dtype in sorted({case.dtype for case in cases})
     }
     errors = by_dtype.pop(ERRORS)
+    gradients = {kind: by_dtype.pop(kind) for kind in GRADIENTS}
     core = core_operators()
     missing = [name for name in core if not wick.Operator(name).is_implemented]
     failing = {case.entry for case in known}
@@ -73,12 +81,17 @@ def markdown(known: KnownFailures) -> str:
         f"| entries, on every float32 sample | {by_dtype['float32']} |\n"
         f"| pairs of an entry and a CPU dtype | {passing(pairs, known)} |\n"
         f"| entries, on every error input | {errors} |\n"
+        f"| entries, on the gradients of every float64 sample | {gradients['grad_float64']} |\n"
         f"| Core ATen operators implemented | {share(len(core) - len(missing), len(core))} |",
         "## Method",
         METHOD,
         "## By dtype",
         "| Dtype | Entries passing | Share |\n|---|---:|---:|\n"
         + "\n".join(f"| {dtype} | {figures} |" for dtype, figures in by_dtype.items()),
+        "## Gradients",
+        GRADIENT_METHOD,
+        "| Case | Entries passing | Share |\n|---|---:|---:|\n"
+        + "\n".join(f"| `{kind}` | {figures} |" for kind, figures in gradients.items()),
         "## Core ATen operators that are missing",
         listing(missing),
         "## Left out of the count",

@@ -6,11 +6,11 @@ import signal
 import pytest
 import torch
 
-from conformance import checks
+from conformance import checks, gradients
 from conformance.database import ERRORS, Case, all_cases
 from conformance.isolation import check_all
 from conformance.known import KnownFailures
-from wick import _torch
+from wick import _torch, autograd
 
 SLICE = """add as_strided bernoulli cumsum einsum fft.rfft index_put matmul
 nn.functional.batch_norm nn.functional.conv1d nn.functional.gelu pow randn resize_ softmax sort
@@ -19,7 +19,7 @@ sum to unique_consecutive var_mean where""".split()
 
 def test_a_slice_fails_only_as_is_known():
     known = KnownFailures.read()
-    dtypes = "float32", ERRORS
+    dtypes = "float32", ERRORS, "grad_ties"
     cases = [case for case in all_cases() if case.entry in SLICE and case.dtype in dtypes]
     assert {case.entry for case in cases} == set(SLICE)
     assert not [(case, f) for case, f in check_all(cases) if bool(f) != known.covers(case)]
@@ -48,6 +48,11 @@ def test_a_planted_fault_is_found(monkeypatch, spoil, words):
     call = _torch.call
     monkeypatch.setattr(_torch, "call", lambda op, args, kw: spoil(call(op, args, kw), args))
     assert words in checks.check(Case("mm", "float32")).reason
+
+
+def test_a_missing_gradient_is_found(monkeypatch):
+    monkeypatch.setattr(autograd, "gradients", lambda outputs, inputs, _: [None] * len(inputs))
+    assert "values wrong" in gradients.check(Case("mm", "grad_float64")).reason
 
 
 def test_a_missing_error_is_found(monkeypatch):
