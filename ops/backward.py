@@ -47,7 +47,9 @@ def filter_gradient(
     return torch.matmul(rows, columns.mT).reshape(sizes)
 
 
-@register_decomposition(aten.convolution_backward.default, dtypes="floating", promotion="widen")
+@register_decomposition(
+    aten.convolution_backward.default, dtypes="floating|complex", promotion="widen"
+)
 def convolution_backward(
     grad_output: Tensor,
     input: Tensor,

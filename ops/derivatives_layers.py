@@ -184,9 +184,9 @@ def grad_rms_norm(
     eps: float | None,
 ) -> tuple[Tensor, Tensor]:
     dims = trailing_dims(input, len(normalized_shape))
-    scale = reciprocal_rms(input, normalized_shape, eps)
-    normalized = input * scale
-    inner = grad if weight is None else grad * weight
+    scale = conjugated(reciprocal_rms(input, normalized_shape, eps))
+    normalized = conjugated(input) * scale
+    inner = grad if weight is None else grad * conjugated(weight)
     return scale * (inner - normalized * (inner * normalized).mean(dims, True)), grad * normalized
 
 

@@ -72,7 +72,8 @@ def mirrored(triangle: Tensor) -> Tensor:
 @register_derivative(aten.linalg_cholesky_ex.default, "input")
 def grad_cholesky(grad: Tensor, result: Tensor, upper: bool) -> Tensor:
     L = result.mH if upper else result
-    inner = 0.5 * mirrored((L.mH @ (grad.mH if upper else grad)).tril())
+    lower = (L.mH @ (grad.mH if upper else grad)).tril()
+    inner = 0.5 * (lower + lower.tril(-1).mH)
     return aten.linalg_solve_triangular(
         L, under_adjoint(L, inner, False, True), upper=False, left=False
     )

@@ -103,6 +103,9 @@ def weighted_tail(weights: Tensor, input: Tensor, result: Tensor, dim: int) -> T
 
 @register_derivative(aten.logcumsumexp.default, "input")
 def grad_logcumsumexp(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
+    if input.is_complex():
+        logs = grad.conj().log() - result
+        return torch.exp(input + logs.flip(dim).logcumsumexp(dim).flip(dim)).conj()
     # The offset keeps both logarithms away from zero, where they could not be differentiated.
     offset = grad.detach().abs()
     offset = offset + torch.where(offset.sum() == 0, 1.0, offset.mean())

@@ -125,8 +125,8 @@ static bool differentiate_call(const pass *p, const visit *v) {
           ? "no rule is registered that covers each argument that needs a gradient"
           : "it is not implemented yet";
   bool ok = history->saved_count > 0 || wk_fail(WK_ERR_UNSUPPORTED, "%s", missing);
-  wk_tensor *gradients[WK_MAX_PARAMETERS] = {0};
   ok = ok && check_covered(p, history);
+  wk_tensor *gradients[WK_MAX_PARAMETERS] = {0};
   for (int k = 0; k < history->output_count && k < WK_MAX_PARAMETERS; k++)
     gradients[k] = v->sums[k].tensor;
   for (int i = 0; ok && i < history->saved_count; i++)
