@@ -1,4 +1,4 @@
-"""The differentiated workloads as PyTorch has them, and their export:
+"""The training workloads as PyTorch has them, and the export of all that are differentiated:
 python -m bench.gradient_workloads NAME..."""
 
 import sys
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from bench import workloads
 from bench.files import CHECKED_STEPS, OPTIMIZERS, Files
-from examples.dynamics import potential
+from bench.force_workload import export_potential
 
 
 class Classifier(nn.Module):
@@ -68,42 +68,6 @@ def export_classifier(files: Files) -> None:
     np.savez(files.inputs, batch=batch.numpy(), labels=labels.numpy())
     step = training_step(files.name)
     np.save(files.expected, [step() for _ in range(CHECKED_STEPS)])
-
-
-def energy_and_forces() -> Callable[..., tuple[Tensor, Tensor]]:
-    torch.manual_seed(0)
-    model = potential.Potential().double().requires_grad_(False)
-
-    def run(*arrays: np.ndarray) -> tuple[Tensor, Tensor]:
-        positions, *rest = map(torch.from_numpy, arrays)
-        energy = model(positions.requires_grad_(), *rest)
-        return energy.detach(), torch.autograd.grad(energy, positions)[0]
-
-    return run
-
-
-def liquid(side: int = 6, spacing: float = 1.1) -> dict[str, np.ndarray]:
-    """216 atoms near a cubic lattice in a periodic box, and their neighbour list."""
-    cells = np.indices((side,) * 3).reshape(3, -1).T
-    positions = cells * spacing + np.random.default_rng(0).normal(0, 0.05, cells.shape)
-    apart = positions[None] - positions[:, None]
-    shifts = -np.round(apart / (side * spacing)) * side * spacing
-    distances = np.linalg.norm(apart + shifts, axis=2)
-    near = (distances > 0) & (distances < potential.CUTOFF)
-    return {
-        "positions": positions,
-        "pairs": np.ascontiguousarray(np.argwhere(near)),
-        "shifts": shifts[near],
-        "strain": np.zeros((3, 3)),
-    }
-
-
-def export_potential(files: Files) -> None:
-    potential.export(files.archive)
-    inputs = liquid()
-    np.savez(files.inputs, allow_pickle=False, **inputs)
-    energy, gradient = energy_and_forces()(*inputs.values())
-    np.save(files.expected, np.append(gradient, energy))
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """Forces and training steps, beside PyTorch eager. Each engine has a process of its own for each
 workload, python -m bench.gradients ENGINE, so that its peak memory is that workload's."""
 
+import importlib
 import itertools
 import json
 import statistics
@@ -20,8 +21,8 @@ ENGINES = ("wick", "eager")
 # No two engines drop the same elements, so a twin that drops none is checked in its place.
 CHECKED_AS = {"train_minilm": "train_minilm_without_dropout"}
 TOLERANCES = {"forces": 1e-10, "train": 1e-4}
-ROUNDS = 3
-FORCE_RUNS = 20
+# Rounds, and the runs in a turn. A step of training is too long to need warming up again.
+FORCE_TURNS, TRAINING_TURNS = (9, 3), (3, 1)
 
 
 def is_training(name: str) -> bool:
@@ -64,12 +65,14 @@ def load_wick(name: str, threads: int) -> Run:
 def load_eager(name: str, threads: int) -> Run:
     import torch
 
-    from bench import gradient_workloads
-
     torch.set_num_threads(threads)
     if is_training(name):
-        return gradient_workloads.training_step(name)
-    return on_atoms(gradient_workloads.energy_and_forces(), name)
+        from bench.gradient_workloads import training_step
+
+        return training_step(name)
+    from bench.force_workload import energy_and_forces
+
+    return on_atoms(energy_and_forces(), name)
 
 
 def checked_result(name: str, run: Run) -> np.ndarray:
@@ -77,24 +80,33 @@ def checked_result(name: str, run: Run) -> np.ndarray:
     return np.array([float(run()) for _ in range(CHECKED_STEPS)]) if is_training(name) else run()
 
 
+def import_libraries(engine: str, name: str) -> None:
+    """Those that are imported lazily too, so that their memory is not held against PyTorch."""
+    modules = ["wick"] if engine == "wick" else ["bench.force_workload"]
+    if engine == "eager" and is_training(name):
+        modules += ["bench.gradient_workloads", "torch._dynamo"]
+        modules += [f"transformers.models.{m}.modeling_{m}" for m in ("bert", "resnet")]
+    for module in modules:
+        importlib.import_module(module)
+
+
 def serve(engine: str) -> None:
-    """Memory is counted from after the imports, so PyTorch's libraries are not held against it."""
-    if engine == "wick":
-        import wick  # noqa: F401
-    else:
-        import bench.gradient_workloads  # noqa: F401
     load = load_wick if engine == "wick" else load_eager
-    imported_bytes = memory_bytes("VmRSS")
+    imported_bytes = 0
     run: Run = lambda: None  # noqa: E731
     for request in map(json.loads, sys.stdin):
         answer: dict[str, float] = {}
         if name := request.get("load") or request.get("check"):
+            import_libraries(engine, name)
+            imported_bytes = imported_bytes or memory_bytes("VmRSS")
             del run
             run = load(name, request["threads"])
         if "check" in request:
             answer["error"] = relative_error(checked_result(name, run), files_of(name))
-        if "runs" in request:
-            answer["median_ms"] = median_ms(run, request["runs"])
+        elif "load" in request:
+            run()
+        else:
+            answer["median_ms"] = median_ms(run, request["runs"], warm_up=request["runs"] > 1)
         answer["peak_bytes"] = memory_bytes("VmHWM") - imported_bytes
         print(json.dumps(answer), flush=True)
 
@@ -103,8 +115,9 @@ def race(peers: dict[str, Peer], name: str, threads: int) -> dict[str, dict[str,
     for peer in peers.values():
         peer.ask(load=name, threads=threads)
     turns: dict[str, list[dict[str, float]]] = {engine: [] for engine in peers}
-    for engine in [*peers] * ROUNDS:
-        turns[engine].append(peers[engine].ask(runs=1 if is_training(name) else FORCE_RUNS))
+    rounds, runs = TRAINING_TURNS if is_training(name) else FORCE_TURNS
+    for engine in [*peers] * rounds:
+        turns[engine].append(peers[engine].ask(runs=runs))
     return {
         engine: {
             "median_ms": statistics.median(answer["median_ms"] for answer in answers),

@@ -112,8 +112,9 @@ def relative_error(result: np.ndarray, files: Files) -> float:
     return float(np.abs(result - expected).max() / np.abs(expected).max())
 
 
-def median_ms(run: Run, runs: int) -> float:
-    run()
+def median_ms(run: Run, runs: int, warm_up: bool = True) -> float:
+    if warm_up:
+        run()
     times = []
     for _ in range(runs):
         start = time.perf_counter_ns()

@@ -35,10 +35,11 @@ static WK_INLINE wk_vf64 within_range(wk_vf64 x) {
 
 /* Each step of a polynomial waits for the one before, so several vectors advance together. */
 enum { GROUP = 4, GROUP_LANES = GROUP * WK_LANES_F64 };
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name to declare. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare. */
 #define EACH_VECTOR(v)                                                                             \
   WK_UNROLL                                                                                        \
   for (int v = 0; v < GROUP; v++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* e^(sign * x). For |r| <= ln 2 / 2, Taylor's series has converged by the 13th power. */
 static WK_INLINE void exponentials(wk_vf64 y[GROUP], const double *x, double sign) {
