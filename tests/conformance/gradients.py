@@ -32,7 +32,7 @@ class RecordedInWick(InWick):
         if not isinstance(value, torch.Tensor):
             return value
         if id(value) not in self.twins:
-            self.pair(value, _torch.with_whole_storage(value))
+            self.pair(value, _torch.with_whole_storage(value, {}))
         return self.twins[id(value)][1]
 
     def stand_in(self, value: Any) -> Any:
