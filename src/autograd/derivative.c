@@ -129,7 +129,7 @@ const wk_derivative *wk_derivative_of(const wk_op *op) {
   builder b = {op, WK_NEW(wk_derivative)};
   if (!b.derivative) return NULL;
   /* Two threads may both compile it. The first to finish is kept. */
-  if (wk_library_visit_derivatives(op, add_rule, &b) &&
+  if (wk_built_in_visit_derivatives(op, add_rule, &b) &&
       atomic_compare_exchange_strong(&((wk_op *)op)->derivative, &known, b.derivative))
     return b.derivative;
   wk_release(b.derivative->rules);

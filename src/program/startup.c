@@ -9,8 +9,8 @@
 extern const wk_primitive *const wk_primitive_tables[];
 
 static void install(void) {
-  static const wk_built_ins built_ins = {wk_primitive_tables, wk_library_has_decomposition,
-                                         wk_library_compile_decomposition};
+  static const wk_built_ins built_ins = {wk_primitive_tables, wk_built_in_has_decomposition,
+                                         wk_built_in_compile_decomposition};
   wk_dispatch_install(&built_ins);
   wk_dispatch_install_autograd(wk_autograd_layer);
 }

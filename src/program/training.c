@@ -164,7 +164,7 @@ static bool set_up_optimizer(builder *b, training_step *t) {
   if (!is_sgd) *setting++ = wk_box_float(or_default(o->epsilon, 1e-8));
   t->setting_count = (int)(setting - t->settings);
   t->moment_count = is_sgd ? o->momentum != 0 : MOST_MOMENTS;
-  t->update = wk_retain(wk_library_function("optimizers", is_sgd ? "sgd_step" : "adamw_step"));
+  t->update = wk_retain(wk_built_in_function("optimizers", is_sgd ? "sgd_step" : "adamw_step"));
 
   /* The graph's own inputs stay a list apart, in the closure that was made from them. */
   wk_list *graph_inputs = b->program->bound;

@@ -14,7 +14,7 @@ typedef enum purpose { DECOMPOSITION, DERIVATIVE, PURPOSES } purpose;
 static const char decorator[] = "\n@register_";
 
 typedef struct location {
-  wk_library_file *file;
+  wk_built_in_file *file;
   const char *options;  /* the decorator's text after the operator */
   const char *function; /* the text at its name */
   const struct location *next;
@@ -25,7 +25,7 @@ static wk_map locations[PURPOSES];    /* keyed by text such as "aten.add.Tensor"
 static wk_arena arena;
 static bool indexed;
 
-static bool index_file(wk_library_file *file) {
+static bool index_file(wk_built_in_file *file) {
   for (const char *at = (const char *)file->text; (at = strstr(at, decorator));) {
     at += strlen(decorator);
     wk_map *index = &locations[wk_after_prefix(at, "derivative") ? DERIVATIVE : DECOMPOSITION];
@@ -44,7 +44,7 @@ static bool index_file(wk_library_file *file) {
 
 static bool build_index(void) {
   wk_lock(&lock);
-  wk_library_file *file = wk_library_files;
+  wk_built_in_file *file = wk_built_in_files;
   while (!indexed && file->text && index_file(file)) file++;
   bool ready = indexed |= !file->text;
   for (int i = 0; !ready && i < PURPOSES; i++) wk_map_free(&locations[i]);
@@ -63,13 +63,13 @@ static const location *look_up(const wk_op *op, purpose wanted) {
 }
 
 static wk_script *find_module(const char *name, size_t length) {
-  for (wk_library_file *file = wk_library_files; file->text; file++)
+  for (wk_built_in_file *file = wk_built_in_files; file->text; file++)
     if (strncmp(file->module, name, length) == 0 && !file->module[length])
-      return wk_library_script(file);
+      return wk_built_in_script(file);
   return NULL;
 }
 
-wk_script *wk_library_script(wk_library_file *file) {
+wk_script *wk_built_in_script(wk_built_in_file *file) {
   wk_lock(&lock);
   if (!file->script) {
     wk_scope scope = wk_scope_begin();
@@ -81,28 +81,28 @@ wk_script *wk_library_script(wk_library_file *file) {
   return script;
 }
 
-bool wk_library_has_decomposition(const wk_op *op) { return look_up(op, DECOMPOSITION) != NULL; }
+bool wk_built_in_has_decomposition(const wk_op *op) { return look_up(op, DECOMPOSITION) != NULL; }
 
-wk_callable *wk_library_compile_decomposition(const wk_op *op) {
+wk_callable *wk_built_in_compile_decomposition(const wk_op *op) {
   const location *found = look_up(op, DECOMPOSITION);
   if (!found) return wk_fail_null(WK_ERR_UNSUPPORTED, "%s has no decomposition", op->schema->name);
-  return wk_script_decomposition(wk_library_script(found->file), found->function,
+  return wk_script_decomposition(wk_built_in_script(found->file), found->function,
                                  strcspn(found->function, "("), op);
 }
 
-bool wk_library_visit_derivatives(const wk_op *op, wk_derivative_visitor *visit, void *context) {
+bool wk_built_in_visit_derivatives(const wk_op *op, wk_derivative_visitor *visit, void *context) {
   for (const location *at = look_up(op, DERIVATIVE); at; at = at->next) {
     wk_operator_name name, parameters;
     const char *quoted = at->options + strspn(at->options, ", \n\"");
     snprintf(name, sizeof name, "%.*s", (int)strcspn(at->function, "("), at->function);
     snprintf(parameters, sizeof parameters, "%.*s", (int)strcspn(quoted, "\")"), quoted);
     wk_schema *signature = NULL;
-    wk_graph *graph = wk_script_compile(wk_library_script(at->file), name, &signature);
+    wk_graph *graph = wk_script_compile(wk_built_in_script(at->file), name, &signature);
     if (!graph || !visit(context, parameters, &graph->callable, signature)) return false;
   }
   return !wk_failed();
 }
 
-wk_graph *wk_library_function(const char *module, const char *name) {
+wk_graph *wk_built_in_function(const char *module, const char *name) {
   return wk_script_compile(find_module(module, strlen(module)), name, NULL);
 }

@@ -3,15 +3,15 @@
 
 #include "script/script.h"
 
-typedef struct wk_library_file {
+typedef struct wk_built_in_file {
   const char *module; /* "common" */
   const char *file;   /* "ops/common.py" */
   const unsigned char *text;
   wk_script *script; /* once it is outlined */
-} wk_library_file;
+} wk_built_in_file;
 
 /* Ends with a zeroed row. */
-extern wk_library_file wk_library_files[];
+extern wk_built_in_file wk_built_in_files[];
 
 /* Kept for the life of the process. */
-wk_script *wk_library_script(wk_library_file *file);
+wk_script *wk_built_in_script(wk_built_in_file *file);

@@ -20,13 +20,13 @@ wk_graph *wk_script_compile(wk_script *script, const char *name, wk_schema **sig
 wk_graph *wk_script_lower(wk_script *script, const char *name);
 
 /* The decompositions under ops/, for wk_built_ins. */
-bool wk_library_has_decomposition(const wk_op *op);
-wk_callable *wk_library_compile_decomposition(const wk_op *op);
+bool wk_built_in_has_decomposition(const wk_op *op);
+wk_callable *wk_built_in_compile_decomposition(const wk_op *op);
 
 /* Compiles each function under ops/ that is marked @register_derivative(op, "PARAMETER ..."). */
 typedef bool wk_derivative_visitor(void *context, const char *parameters, wk_callable *function,
                                    wk_schema *signature);
-bool wk_library_visit_derivatives(const wk_op *op, wk_derivative_visitor *visit, void *context);
+bool wk_built_in_visit_derivatives(const wk_op *op, wk_derivative_visitor *visit, void *context);
 
 /* A function of ops/MODULE.py that is no operator. */
-wk_graph *wk_library_function(const char *module, const char *name);
+wk_graph *wk_built_in_function(const char *module, const char *name);

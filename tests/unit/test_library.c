@@ -15,9 +15,9 @@ static const char *filter = "";
 static int count_failures(void (*check)(wk_global *function, void *context), void *context) {
   int failures = 0, checked = 0;
   char previous[WK_ERROR_CAPACITY] = "";
-  for (wk_library_file *file = wk_library_files; file->text; file++) {
+  for (wk_built_in_file *file = wk_built_in_files; file->text; file++) {
     if (!strstr(file->file, filter)) continue;
-    wk_script *script = wk_library_script(file);
+    wk_script *script = wk_built_in_script(file);
     failures += !wk_test_succeeded();
     for (int i = 0; script && i < script->functions.count; i++, checked++) {
       const char *message;
@@ -37,7 +37,7 @@ static void check_compiles(wk_global *function, void *context) {
   if (!wk_function_compile(function, NULL)) return;
   for (const wk_syntax *node = function->definition->left; node; node = node->next) {
     const wk_op *op = wk_decorated_operator(function->script, node);
-    if (op) wk_library_compile_decomposition(op);
+    if (op) wk_built_in_compile_decomposition(op);
   }
 }
 
@@ -107,11 +107,11 @@ static void none_writes_what_its_schema_only_reads(void **state) {
 }
 
 static void an_outline_finds_the_functions_that_a_full_parse_does(void **state) {
-  for (wk_library_file *file = wk_library_files; file->text; file++) {
+  for (wk_built_in_file *file = wk_built_in_files; file->text; file++) {
     if (!strstr(file->file, filter)) continue;
     const char *text = (const char *)file->text;
     wk_script *parsed = wk_script_parse(file->file, text, strlen(text));
-    wk_script *outlined = wk_library_script(file);
+    wk_script *outlined = wk_built_in_script(file);
     assert_succeeded();
     assert_int_equal(wk_script_function_count(outlined), wk_script_function_count(parsed));
     for (int i = 0; i < wk_script_function_count(parsed); i++)
@@ -151,7 +151,7 @@ static bool count_rules(const wk_op *op, int *rules) {
 static void every_derivative_fits_its_operator(void **state) {
   static const char decorator[] = "\n@register_derivative(";
   int decorators = 0, rules = 0, failures = 0;
-  for (const wk_library_file *file = wk_library_files; file->text; file++)
+  for (const wk_built_in_file *file = wk_built_in_files; file->text; file++)
     for (const char *at = (const char *)file->text; (at = strstr(at, decorator)); at++)
       decorators++;
   wk_operator_name name;
