@@ -147,12 +147,12 @@ def grad_adaptive_avg_pool(grad: Tensor, input_sizes: list[int]) -> Tensor:
 @register_derivative(aten.softmax.int, "input")
 @register_derivative(aten._safe_softmax.default, "input")
 def grad_softmax(grad: Tensor, result: Tensor, dim: int) -> Tensor:
-    return result * (grad - (grad * result).sum([dim], True))
+    return result * (grad - (widened(grad) * result).sum([dim], True))
 
 
 @register_derivative(aten.log_softmax.int, "input")
 def grad_log_softmax(grad: Tensor, result: Tensor, dim: int) -> Tensor:
-    return grad - result.exp() * grad.sum([dim], True)
+    return grad - widened(result).exp() * widened(grad).sum([dim], True)
 
 
 def through_normalization(

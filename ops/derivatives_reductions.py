@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from .common import product, wrap_dims
+from .common import product, widened, wrap_dims
 from .derivatives_basic import conjugated
 from .registry import Number, aten, register_derivative
 
@@ -107,7 +107,7 @@ def grad_logcumsumexp(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> 
         logs = grad.conj().log() - result
         return torch.exp(input + logs.flip(dim).logcumsumexp(dim).flip(dim)).conj()
     # The offset keeps both logarithms away from zero, where they could not be differentiated.
-    offset = grad.detach().abs()
+    offset = widened(grad).detach().abs()
     offset = offset + torch.where(offset.sum() == 0, 1.0, offset.mean())
     return weighted_tail(offset + grad, input, result, dim) - weighted_tail(
         offset, input, result, dim
