@@ -12,6 +12,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
+from torch._decomp import core_aten_decompositions
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.aot_autograd import make_boxed_func
 from torch.export import Dim
@@ -139,9 +140,17 @@ def compile_graph(
 ) -> Callable[..., Any]:
     if torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in inputs):
         compile_half = functools.partial(compile_for_autograd, threads=threads)
-        return aot_autograd(fw_compiler=compile_half)(graph, inputs)
+        return aot_autograd(fw_compiler=compile_half, decompositions=backward_rules())(
+            graph, inputs
+        )
     frozen = [place for place, x in enumerate(inputs) if freeze and is_weight(x)]
     return CompiledGraph(graph, frozen, threads).__call__
+
+
+@functools.cache
+def backward_rules() -> dict[Any, Callable[..., Any]]:
+    """PyTorch's own way to spell threshold_backward and the like in ordinary operators."""
+    return {op: rule for op, rule in core_aten_decompositions().items() if "backward" in str(op)}
 
 
 def compile_for_autograd(graph: GraphModule, _: Sequence[Any], threads: int | None) -> Any:

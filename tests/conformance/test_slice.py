@@ -12,14 +12,14 @@ from conformance.isolation import check_all
 from conformance.known import KnownFailures
 from wick import _torch, autograd
 
-SLICE = """add as_strided bernoulli cumsum einsum fft.rfft index_put matmul
+SLICE = """add as_strided bernoulli cat cumsum einsum fft.rfft gather index_put matmul
 nn.functional.batch_norm nn.functional.conv1d nn.functional.gelu pow randn resize_ softmax sort
 sum to unique_consecutive var_mean where""".split()
 
 
 def test_a_slice_fails_only_as_is_known():
     known = KnownFailures.read()
-    dtypes = "float32", ERRORS, "grad_ties"
+    dtypes = "float32", "bfloat16", "int64", ERRORS, "grad_ties"
     cases = [case for case in all_cases() if case.entry in SLICE and case.dtype in dtypes]
     assert {case.entry for case in cases} == set(SLICE)
     assert not [(case, f) for case, f in check_all(cases) if bool(f) != known.covers(case)]

@@ -75,9 +75,9 @@ def test_compile_takes_a_float_that_varies_as_an_input(loads):
 
 def test_compile_runs_both_directions(loads):
     net, x = torch.nn.Linear(4, 3), torch.randn(2, 4)
-    compiled = torch.compile(lambda x: net(x).sin().sum(), backend="wick")
+    compiled = torch.compile(lambda x: net(x).tanh()[1].relu().sum(), backend="wick")
     got = torch.autograd.grad(compiled(x), list(net.parameters()))
-    want = torch.autograd.grad(net(x).sin().sum(), list(net.parameters()))
+    want = torch.autograd.grad(net(x).tanh()[1].relu().sum(), list(net.parameters()))
     torch.testing.assert_close(got, want)
     assert len(loads) == 2
 
