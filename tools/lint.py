@@ -36,8 +36,8 @@ def clang_format(fix: bool, scratch: Path) -> list[Command]:
 def clang_tidy(fix: bool, scratch: Path) -> list[Command]:
     sources = set(map(str, c_files(".c")))
     entries = [
-        # Clang does not know GCC's scheduling flag.
-        entry | {"command": entry["command"].replace("-fno-schedule-insns", "")}
+        # Clang does not know GCC's scheduling flag, and warnings are the compiler's to enforce.
+        entry | {"command": re.sub("-fno-schedule-insns|-Werror", "", entry["command"])}
         for entry in json.loads((ROOT / "build" / "compile_commands.json").read_text())
         if entry["file"] in sources and SKIPPED_BUILD not in entry["command"]
     ]

@@ -48,7 +48,7 @@ static WK_INLINE const float *opaque(const float *address) {
 
 #define EACH_SUM(v)                                                                                \
   WK_UNROLL                                                                                        \
-  for (int v = 0; v < panels * WK_PANEL_VECTORS; v++)
+  for (int v = 0; (v) < panels * WK_PANEL_VECTORS; (v)++) /* NOLINT(bugprone-macro-parentheses) */
 
 static WK_INLINE void multiply_row(const wk_sparse_block *block, int64_t row, int panels,
                                    const float *const weights[]) {
@@ -109,6 +109,7 @@ static bool are_finite(const float *values, int64_t count) {
   wk_vu32 poison = {0};
   for (int64_t i = 0; i < count; i += WK_LANES) {
     wk_vf32 value = wk_vload(values + i);
+    /* NOLINTNEXTLINE(misc-redundant-expression): it is NaN unless the value is finite */
     poison |= (wk_vu32)(value - value);
   }
   return !wk_vany(wk_visnan((wk_vf32)poison));

@@ -2,9 +2,9 @@
  * computed here too, and rounded once. */
 #include "prims/math_rows.h"
 
-#include <complex.h>
 #include <math.h>
 
+#include "base/complex.h"
 #include "prims/special.h"
 
 static double python_remainder(double a, double b) {

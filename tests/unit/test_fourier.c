@@ -1,7 +1,7 @@
 /* The Fourier kernel against the definition, for every radix and for part-filled vectors. */
-#include <complex.h>
 #include <math.h>
 
+#include "base/complex.h"
 #include "dispatch/context.h"
 #include "support.h"
 

@@ -1,9 +1,9 @@
 /* Arithmetic on Python numbers. One function serves all overloads of an operator: it goes by the
  * kinds of the values, and the schema decides the kind of the result. */
-#include <complex.h>
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/complex.h"
 #include "prims/builtins/builtins.h"
 
 typedef enum operation {
