@@ -6,9 +6,8 @@ import signal
 import pytest
 import torch
 
-from conformance import checks, gradients
+from conformance import checks, gradients, isolation
 from conformance.database import ERRORS, Case, all_cases
-from conformance.isolation import check_all
 from conformance.known import KnownFailures
 from wick import _torch, autograd
 
@@ -17,12 +16,15 @@ nn.functional.batch_norm nn.functional.conv1d nn.functional.gelu pow randn resiz
 sum to unique_consecutive var_mean where""".split()
 
 
+@pytest.mark.filterwarnings("ignore")
 def test_a_slice_fails_only_as_is_known():
     known = KnownFailures.read()
     dtypes = "float32", "bfloat16", "int64", ERRORS, "grad_ties"
     cases = [case for case in all_cases() if case.entry in SLICE and case.dtype in dtypes]
     assert {case.entry for case in cases} == set(SLICE)
-    assert not [(case, f) for case, f in check_all(cases) if bool(f) != known.covers(case)]
+    # Not in a child: PyTorch's autograd refuses to run in the fork of a process that has used it.
+    outcomes = {case: isolation.check(case) for case in cases}
+    assert not {case: f for case, f in outcomes.items() if bool(f) != known.covers(case)}
 
 
 def test_each_known_failure_is_a_case():
@@ -65,5 +67,6 @@ def test_a_crash_is_reported_and_survived():
         if case.entry == "b":
             os.kill(os.getpid(), signal.SIGKILL)
 
-    outcomes = [failure for _, failure in check_all([Case(name, "") for name in "abc"], check)]
+    cases = [Case(name, "") for name in "abc"]
+    outcomes = [failure for _, failure in isolation.check_all(cases, check)]
     assert outcomes == [None, checks.Failure("a crash: SIGKILL"), None]
