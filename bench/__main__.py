@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -26,12 +27,20 @@ Engine = Wick | Peer
 
 def race(engines: dict[str, Engine], files: Files, threads: int, rounds: int) -> dict[str, float]:
     """Each engine's median, over the rounds, of its median time in a turn."""
-    runs = {}
-    for name, engine in engines.items():
+
+    def load_and_check(engine: Engine) -> float:
         engine.load(files, threads)
-        if not (error := engine.error(files)) <= TOLERANCE:
+        return engine.error(files)
+
+    # Loading is not timed, so it alone may overlap.
+    with ThreadPoolExecutor(len(engines)) as pool:
+        errors = dict(zip(engines, pool.map(load_and_check, engines.values()), strict=True))
+    for name, error in errors.items():
+        if not error <= TOLERANCE:
             sys.exit(f"{name} is off by {error:.1e} of the largest output on {files.name}")
-        runs[name] = max(2, round(TURN_MS / engine.time(1)["median_ms"]))
+    runs = {
+        n: max(2, round(TURN_MS / engine.time(1)["median_ms"])) for n, engine in engines.items()
+    }
 
     turns: dict[str, list[float]] = {name: [] for name in engines}
     order = list(engines)
@@ -107,7 +116,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--gradients", nargs="+", choices=GRADIENTS, help="time these alone")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--threads", nargs="+", type=int, default=(2, 1))
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--times-only", action="store_true", help="skip start-up and memory")
     parser.add_argument("--build", type=Path, default=Path("build"))
     return parser.parse_args()
