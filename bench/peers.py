@@ -34,7 +34,8 @@ def load_pytorch(files: Files, threads: int, compiled: bool) -> Run:
 
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
-    model, inputs = workloads.build(files.name)
+    model, _ = workloads.build(files.name)
+    inputs = [torch.from_numpy(array) for array in arrays(files)]
     if compiled:
         torch.compiler.reset()
         torch._inductor.config.freezing = True
