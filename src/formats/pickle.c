@@ -167,20 +167,30 @@ static bool set_items(machine *m, int count) {
   return drop(m, count);
 }
 
+static wk_box with_state(machine *m, wk_box instance, wk_box state) {
+  if (m->hooks->build) return m->hooks->build(m->hooks, instance, state);
+  return wk_pickle_set_state(instance, state) ? instance : WK_INVALID;
+}
+
 static bool build(machine *m) {
   item **parts = open_container(m, 1);
   if (!parts) return false;
   /* The attributes of anything else, such as the _metadata of a state dict, are of no use. */
-  if (wk_pickle_class(parts[0]->value) && !wk_pickle_set_state(parts[0]->value, parts[1]->value))
-    return false;
-  return drop(m, 1);
+  if (wk_pickle_class(parts[0]->value))
+    parts[0]->value = with_state(m, parts[0]->value, parts[1]->value);
+  return wk_box_ok(parts[0]->value) && drop(m, 1);
 }
 
 static bool construct(machine *m) {
   item **parts = peek(m, 2);
-  if (!parts || parts[0]->value.kind != WK_BOX_STRING || parts[1]->value.kind != WK_BOX_TUPLE)
-    return fail_malformed();
-  return replace(m, 2, m->hooks->construct(parts[0]->value.string->text, parts[1]->value.list));
+  if (!parts || parts[0]->value.kind != WK_BOX_STRING) return fail_malformed();
+  const char *name = parts[0]->value.string->text;
+  wk_box arguments = parts[1]->value;
+  if (arguments.kind == WK_BOX_TUPLE)
+    return replace(m, 2, m->hooks->construct(name, arguments.list));
+  /* TorchScript gives an enum its value bare, which reads here as its state. */
+  wk_box instance = wk_pickle_instance(name, &(wk_list){0});
+  return wk_box_ok(instance) && replace(m, 2, with_state(m, instance, arguments));
 }
 
 static bool load_persistent(machine *m) {

@@ -15,6 +15,8 @@ typedef struct wk_pickle_hooks {
   wk_box (*load_persistent)(struct wk_pickle_hooks *self, wk_box id);
   /* The value of `name(*arguments)`. It may pass the call on to wk_pickle_instance. */
   wk_box (*construct)(const char *name, const wk_list *arguments);
+  /* What an instance becomes once it has its state. By default that goes to wk_pickle_set_state. */
+  wk_box (*build)(struct wk_pickle_hooks *self, wk_box instance, wk_box state);
 } wk_pickle_hooks;
 
 wk_box wk_pickle_load(const uint8_t *data, size_t size, wk_pickle_hooks *hooks);

@@ -3,11 +3,14 @@
 
 #include "base/error.h"
 #include "formats/bytes.h"
+#include "formats/custom_classes.h"
 #include "formats/pickle.h"
 
 typedef struct reader {
   wk_pickle_hooks hooks;
   const wk_zip *zip;
+  const char *name;          /* of the pickle, and of the folder of its storages */
+  wk_torch_classes *classes; /* optional */
   wk_storage_kind kind;
   wk_map storages; /* by key; the pickle's scope keeps both alive */
 } reader;
@@ -66,7 +69,7 @@ static wk_box load_storage(wk_pickle_hooks *hooks, wk_box id) {
   const wk_string *key = id.list->at[2].string;
   wk_storage *storage = wk_map_get(&r->storages, key->text, key->length);
   if (!storage) {
-    wk_blob *bytes = wk_zip_read_named(r->zip, "data/%s", key->text);
+    wk_blob *bytes = wk_zip_read_named(r->zip, "%s/%s", r->name, key->text);
     storage = wk_storage_from_blob(bytes, r->kind, WK_LARGEST_ELEMENT);
     if (!storage || !wk_map_put(&r->storages, key->text, key->length, storage)) return WK_INVALID;
   }
@@ -139,6 +142,11 @@ static const struct {
     {"torch._utils._rebuild_parameter_with_state", "T", first_argument},
     {"torch._utils._rebuild_wrapper_subclass", "s", rebuild_wrapper},
     {"torch._tensor._rebuild_from_type_v2", "ss(.", rebuild_from_type},
+    {"torch.jit._pickle.build_boollist", ".", first_argument},
+    {"torch.jit._pickle.build_doublelist", ".", first_argument},
+    {"torch.jit._pickle.build_intlist", ".", first_argument},
+    {"torch.jit._pickle.build_tensorlist", ".", first_argument},
+    {"torch.jit._pickle.restore_type_tag", ".", first_argument},
     {"torch.Size", "(", first_argument},
     {"torch.device", "s", first_argument},
     {"torch.serialization._get_layout", "s", first_argument},
@@ -156,6 +164,15 @@ static wk_box construct(const char *name, const wk_list *args) {
   return wk_pickle_instance(name, args);
 }
 
+static wk_box build(wk_pickle_hooks *hooks, wk_box instance, wk_box state) {
+  reader *r = (reader *)hooks;
+  const char *name = wk_pickle_class(instance);
+  const char *custom = wk_after_prefix(name, WK_CUSTOM_CLASS_PREFIX);
+  if (custom) return wk_custom_class_restore(custom, state);
+  if (r->classes) return r->classes->restore(r->classes, name, state);
+  return wk_pickle_set_state(instance, state) ? instance : WK_INVALID;
+}
+
 bool wk_torch_check_byte_order(const wk_zip *zip) {
   const wk_zip_member *member = wk_zip_find(zip, "byteorder");
   if (!member) return true;
@@ -164,12 +181,21 @@ bool wk_torch_check_byte_order(const wk_zip *zip) {
                    wk_fail(WK_ERR_UNSUPPORTED, "it was saved on a big-endian machine"));
 }
 
-wk_box wk_torch_save_read(const wk_zip *zip, wk_storage_kind kind) {
+static wk_box read_pickle(reader r) {
   wk_blob *pickle =
-      zip && wk_torch_check_byte_order(zip) ? wk_zip_read_named(zip, "data.pkl") : NULL;
+      r.zip && wk_torch_check_byte_order(r.zip) ? wk_zip_read_named(r.zip, "%s.pkl", r.name) : NULL;
   if (!pickle) return WK_INVALID;
-  reader r = {.hooks = {load_storage, construct}, .zip = zip, .kind = kind};
+  r.hooks = (wk_pickle_hooks){load_storage, construct, build};
   wk_box value = wk_pickle_load(pickle->data, pickle->size, &r.hooks);
   wk_map_free(&r.storages);
   return value;
+}
+
+wk_box wk_torch_save_read(const wk_zip *zip, wk_storage_kind kind) {
+  return read_pickle((reader){.zip = zip, .name = "data", .kind = kind});
+}
+
+wk_box wk_torch_pickle_read(const wk_zip *zip, const char *name, wk_torch_classes *classes) {
+  return read_pickle(
+      (reader){.zip = zip, .name = name, .classes = classes, .kind = WK_STORAGE_WEIGHT});
 }
