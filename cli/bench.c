@@ -17,6 +17,7 @@ typedef struct measurements {
 bool time_run(session *s, int64_t *nanoseconds) {
   wk_runner_reset(s->runner);
   if (!session_refresh_inputs(s)) return false;
+  deadline_apply(s->runner);
   int64_t start = wk_clock_ns();
   wk_status status = wk_runner_run(s->runner, s->inputs, s->input_count);
   *nanoseconds = wk_clock_ns() - start;

@@ -23,6 +23,8 @@ typedef struct options {
   const char *output, *expect, *entry, *weights, *isa, *wrt, *cotangent, *profile, *checks, *dtypes;
   int64_t threads, repeat, runs, seed; /* NOT_GIVEN where there is no default */
   texts libraries;
+  int64_t max_memory; /* in bytes; 0 for no limit, as for the timeout */
+  double timeout;
   double rtol, atol;
   bool eager, check_nan, grad, graph, plan, dot, json, list, verbose, help;
 } options;
@@ -48,8 +50,14 @@ void progress_start(void);
 void progress_show(const char *name, int64_t done, int64_t total);
 /* Comes before anything is printed. */
 void progress_hide(void);
+/* For a signal handler that ends the process: removes the line, and any unfinished file. */
+void progress_abandon(void);
 /* Prints a line of the program's own, clear of the progress. */
 void progress_print(void *user, const char *text, size_t length);
+
+/* deadline.c. The command's time starts; and a runner's next call gets what is left of it. */
+void deadline_start(double seconds);
+void deadline_apply(wk_runner *runner);
 
 /* session.c. A loaded program, and what running it takes. */
 typedef struct session {

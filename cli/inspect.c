@@ -57,6 +57,7 @@ static bool list_plan_as_json(wk_executor *executor, wk_text *out) {
 static bool show_plan(session *s, wk_text *out) {
   if (!session_start_runner(s) || !session_read_inputs(s)) return false;
   progress_show("planning", 0, 1);
+  deadline_apply(s->runner);
   if (wk_runner_prepare(s->runner, s->inputs, s->input_count) != WK_OK) return false;
   wk_executor *executor = s->runner->executor;
   if (s->options->dot) return draw_plan(executor, out);

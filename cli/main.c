@@ -71,6 +71,7 @@ static void print_help(const command_row *row) {
 static int report(int status) {
   progress_hide();
   fflush(stdout);
+  wk_memory_set_limit(0);
   wk_text message = {0};
   append_plain(&message, wk_error_message());
   fprintf(stderr, "wick: %s\n", message.failed ? "out of memory" : wk_text_string(&message));
@@ -97,6 +98,8 @@ static int perform(const command_row *row, int count, char **arguments) {
     return SUCCEEDED;
   }
   progress_start();
+  deadline_start(chosen.timeout);
+  wk_memory_set_limit((size_t)chosen.max_memory);
   wk_scope scope = wk_api_begin();
   session s = {.options = &chosen};
   int status = row->run(&s) ? SUCCEEDED : report(FAILED);

@@ -1,6 +1,8 @@
 /* The options: one table serves parsing, help and suggestions. */
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +11,7 @@
 #include "cli.h"
 #include "opinfo/checks.h"
 
-typedef enum value_type { FLAG, TEXT, TEXTS, INTEGER, REAL } value_type;
+typedef enum value_type { FLAG, TEXT, TEXTS, INTEGER, REAL, BYTES } value_type;
 
 typedef struct option {
   const char *name, *value;
@@ -65,6 +67,9 @@ static const option table[] = {
      "default: the cores that this process may use", 1, 1024},
     {"--isa", "NAME", TEXT, AT(isa), ALL | OPCHECK,
      "scalar, avx2, avx512 or neon (default: the CPU's best)"},
+    {"--max-memory", "SIZE", BYTES, AT(max_memory), ALL,
+     "fail rather than allocate more, as in 512M or 2G"},
+    {"--timeout", "SECONDS", REAL, AT(timeout), ALL, "fail if the command takes longer"},
     {"--eager", NULL, FLAG, AT(eager), ALL, "run operator by operator, with no plan"},
     {"--seed", "N", INTEGER, AT(seed), RESULTS | BENCH,
      "seed random operators, as torch.manual_seed", 0, INT64_MAX},
@@ -76,7 +81,7 @@ void print_options(command which) {
   for (const option *row = table; row < table + WK_COUNT(table); row++) {
     if (!(row->commands & which) || !row->help) continue;
     int width = printf("  %s %s", row->name, row->value ? row->value : "");
-    printf("%*s%s\n", 19 - width, "", row->help);
+    printf("%*s%s\n", 21 - width, "", row->help);
   }
 }
 
@@ -112,6 +117,20 @@ static bool set_real(double *member, const option *row, const char *text) {
          wk_fail(WK_ERR_ARGUMENT, "%s takes a number from 0 up, not '%s'", row->name, text);
 }
 
+/* K, M, G and T are powers of 1024. */
+static bool set_bytes(int64_t *member, const option *row, const char *text) {
+  static const char units[] = "KMGT";
+  const char *end;
+  double bytes = wk_parse_double(text, &end);
+  const char *unit = end != text && *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+  if (unit) bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
+  if (end == text || end[unit ? 1 : 0] || !(bytes >= 1 && bytes < 0x1p63))
+    return wk_fail(WK_ERR_ARGUMENT, "%s takes a number of bytes, such as 512M or 2G, not '%s'",
+                   row->name, text);
+  *member = (int64_t)bytes;
+  return true;
+}
+
 static bool add_text(texts *member, const option *row, const char *text) {
   if (member->count == MAX_TEXTS)
     return wk_fail(WK_ERR_ARGUMENT, "%s can be given at most %d times", row->name, MAX_TEXTS);
@@ -128,6 +147,7 @@ static bool set_option(options *chosen, const option *row, const char *value) {
   if (!value) return wk_fail(WK_ERR_ARGUMENT, "%s needs a value: %s", row->name, row->value);
   if (row->type == INTEGER) return set_integer(member, row, value);
   if (row->type == TEXTS) return add_text(member, row, value);
+  if (row->type == BYTES) return set_bytes(member, row, value);
   if (row->type == REAL) return set_real(member, row, value);
   *(const char **)member = value;
   return true;

@@ -52,11 +52,15 @@ static void *keep_drawing(void *unused) {
   return unused;
 }
 
-/* The signal's own action is restored by then, so the shell sees how the program ended. */
-static void stop(int signal_number) {
+void progress_abandon(void) {
   stage = NULL;
   wk_writer_abandon();
   erase();
+}
+
+/* The signal's own action is restored by then, so the shell sees how the program ended. */
+static void stop(int signal_number) {
+  progress_abandon();
   raise(signal_number);
 }
 
@@ -70,6 +74,8 @@ void progress_start(void) {
   stop_on(SIGINT);
   stop_on(SIGTERM);
   stop_on(SIGHUP);
+  /* A write past the limit on file sizes then fails, as one to a full disk does. */
+  signal(SIGXFSZ, SIG_IGN);
   const char *kind = getenv("TERM");
   if (!isatty(STDERR_FILENO) || (kind && strcmp(kind, "dumb") == 0)) return;
 

@@ -6,6 +6,7 @@ static bool run_repeatedly(session *s) {
   const options *chosen = s->options;
   for (int64_t i = 0; i < chosen->repeat; i++) {
     progress_show("running", i, chosen->repeat);
+    deadline_apply(s->runner);
     if ((i > 0 && !session_refresh_inputs(s)) ||
         wk_runner_run(s->runner, s->inputs, s->input_count) != WK_OK)
       return false;

@@ -38,13 +38,15 @@ extern "C" {
 typedef enum wk_status {
   WK_OK = 0,
   WK_ERR_ARGUMENT,    /* an input or argument has the wrong type, shape or value */
-  WK_ERR_MEMORY,      /* an allocation failed */
+  WK_ERR_MEMORY,      /* an allocation failed, or would pass the memory limit */
   WK_ERR_IO,          /* a file could not be read or written */
   WK_ERR_FORMAT,      /* a file is damaged, or is not what was expected */
   WK_ERR_UNSUPPORTED, /* valid in PyTorch, but Wick does not implement it */
   WK_ERR_SCRIPT,      /* a script does not compile */
   WK_ERR_RUNTIME,     /* the program raised an exception or failed an assertion */
-  WK_ERR_INTERNAL     /* a fault in Wick itself */
+  WK_ERR_INTERNAL,    /* a fault in Wick itself */
+  WK_ERR_CANCELLED,   /* wk_runner_cancel stopped the call */
+  WK_ERR_TIMEOUT      /* the call took longer than wk_runner_set_timeout allows */
 } wk_status;
 
 /* The numbers are those of PyTorch's ScalarType. */
@@ -105,6 +107,13 @@ typedef struct wk_allocator {
  * Files are still mapped, and while one is loaded the libraries that parse and inflate it use
  * malloc. */
 WK_API wk_status wk_allocator_set(const wk_allocator *allocator);
+
+/* The bytes that Wick has allocated and not yet freed, in the whole process. Mapped files, the
+ * caller's arrays and threads' stacks are not among them. */
+WK_API size_t wk_memory_used(void);
+/* From now on an allocation that would take that number above `bytes` fails with WK_ERR_MEMORY.
+ * 0 means no limit, which is the default. Any thread may call it, at any time. */
+WK_API void wk_memory_set_limit(size_t bytes);
 
 #ifdef __cplusplus
 }

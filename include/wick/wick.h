@@ -159,6 +159,16 @@ WK_API wk_status wk_runner_run_into(wk_runner *runner, const wk_array *inputs, i
  * branches that depend on data, or must wake a pool's sleeping threads. */
 WK_API wk_status wk_runner_prepare(wk_runner *runner, const wk_array *inputs, int input_count);
 
+/* Makes the run or the preparation that is in progress fail with WK_ERR_CANCELLED, as soon as the
+ * kernel that it is in has finished. If none is in progress it does nothing. Unlike the runner's
+ * other functions it may be called from any thread, and from a signal handler. Accepts NULL.
+ *
+ * A run that is stopped has failed midway, as wk_runner_run describes. */
+WK_API void wk_runner_cancel(wk_runner *runner);
+/* Has each later run or preparation stop in the same way, with WK_ERR_TIMEOUT, once it has taken
+ * that long. 0 means no limit, which is the default. With a limit, runs read the clock. */
+WK_API wk_status wk_runner_set_timeout(wk_runner *runner, double seconds);
+
 /* How many outputs the last run gave. */
 WK_API int wk_runner_output_count(const wk_runner *runner);
 /* An output of the last run, for reading. As in PyTorch it has strides, need not be row-major, and

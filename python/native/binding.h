@@ -55,6 +55,18 @@ wk_box py_box_in(PyObject *object, py_library *library);
 PyObject *py_box_out(wk_box box, py_library library);
 PyObject *py_tuple_out(const wk_box *items, int count, py_library library);
 
+/* interrupt.c */
+
+/* One call of a model. It is cancelled once the model's count of cancellations has changed. */
+typedef struct py_call {
+  const atomic_uint *cancels;
+  unsigned cancels_at_start;
+  int64_t last_look_ns;
+} py_call;
+
+/* The `poll` of a watch, for a py_call. The GIL is not held. */
+bool py_call_must_stop(void *user);
+
 /* library.c */
 
 PyObject *py_library_load(PyObject *module, PyObject *args);

@@ -69,7 +69,22 @@ static PyObject *seed(PyObject *Py_UNUSED(module), PyObject *args) {
   Py_RETURN_NONE;
 }
 
+static PyObject *memory_used(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+  return PyLong_FromSize_t(wk_memory_used());
+}
+
+static PyObject *set_memory_limit(PyObject *Py_UNUSED(module), PyObject *argument) {
+  size_t bytes = Py_IsNone(argument) ? 0 : PyLong_AsSize_t(argument);
+  if (PyErr_Occurred()) return NULL;
+  wk_memory_set_limit(bytes);
+  Py_RETURN_NONE;
+}
+
 static PyMethodDef functions[] = {
+    {"memory_used", memory_used, METH_NOARGS,
+     "The bytes that Wick has allocated and not yet freed, in the whole process."},
+    {"set_memory_limit", set_memory_limit, METH_O,
+     "Has Wick raise MemoryError rather than use more bytes. None or 0 means no limit."},
     {"start_pool", start_pool, METH_VARARGS, NULL},
     {"overloads", list_overloads, METH_VARARGS, NULL},
     {"load_library", py_library_load, METH_VARARGS, NULL},

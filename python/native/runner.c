@@ -21,13 +21,21 @@ typedef struct py_runner {
   wk_runner *first;
   wk_mutex spares_mutex;
   WK_VECTOR(wk_runner *) spares;
+  atomic_uint cancels;
+  _Atomic double timeout;
 } py_runner;
+
+enum { PRINT_AS_STR = 1 }; /* Py_PRINT_RAW, which the limited API lacks */
 
 static void print_line(void *Py_UNUSED(user), const char *text, size_t length) {
   PyGILState_STATE state = PyGILState_Ensure();
-  PyObject *line = PyUnicode_DecodeUTF8(text, (Py_ssize_t)length, "replace");
-  if (line) PySys_FormatStdout("%U\n", line);
+  PyObject *words = PyUnicode_DecodeUTF8(text, (Py_ssize_t)length, "replace");
+  PyObject *line = words ? PyUnicode_FromFormat("%U\n", words) : NULL;
+  if (line) PyFile_WriteObject(line, PySys_GetObject("stdout"), PRINT_AS_STR);
+  /* Writing may have run the handler of a Ctrl-C that is meant for the call. */
+  if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();
   Py_XDECREF(line);
+  Py_XDECREF(words);
   PyErr_Clear();
   PyGILState_Release(state);
 }
@@ -121,12 +129,16 @@ static wk_box keep_outputs(const wk_runner *runner, const wk_list *inputs) {
 }
 
 static wk_box run(py_runner *self, const wk_list *inputs) {
+  py_call call = {&self->cancels, self->cancels};
   wk_array *arrays = wk_alloc((size_t)inputs->count, sizeof *arrays);
   wk_runner *runner = arrays ? take_runner(self) : NULL;
   wk_box outputs = WK_INVALID;
   if (runner) {
     for (int i = 0; i < inputs->count; i++) arrays[i] = wk_array_of_box(&inputs->at[i]);
-    if (py_succeeded(wk_runner_run(runner, arrays, inputs->count)))
+    runner->context.watch.poll = py_call_must_stop;
+    runner->context.watch.poll_user = &call;
+    if (wk_watch_set_timeout(&runner->context.watch, self->timeout) &&
+        py_succeeded(wk_runner_run(runner, arrays, inputs->count)))
       outputs = keep_outputs(runner, inputs);
     give_back(self, runner);
   }
@@ -195,11 +207,26 @@ static PyObject *runner_call(PyObject *object, PyObject *args, PyObject *keyword
     PyThreadState *thread = PyEval_SaveThread();
     wk_box outputs = run(self, inputs);
     PyEval_RestoreThread(thread);
-    result = nest(self, outputs, library);
+    if (wk_error_status() != WK_ERR_CANCELLED || PyErr_CheckSignals() == 0)
+      result = nest(self, outputs, library);
   }
   result = py_finish(scope, result);
   Py_DECREF(leaves);
   return result;
+}
+
+static PyObject *cancel(PyObject *self, PyObject *Py_UNUSED(none)) {
+  ((py_runner *)self)->cancels++;
+  Py_RETURN_NONE;
+}
+
+static PyObject *set_timeout(PyObject *self, PyObject *argument) {
+  double seconds = Py_IsNone(argument) ? 0 : PyFloat_AsDouble(argument);
+  if (PyErr_Occurred()) return NULL;
+  wk_scope scope = wk_api_begin();
+  if (!wk_watch_set_timeout(&(wk_watch){0}, seconds)) return py_finish(scope, NULL);
+  ((py_runner *)self)->timeout = seconds;
+  return py_finish(scope, Py_NewRef(Py_None));
 }
 
 /* State. */
@@ -266,6 +293,10 @@ static PyMethodDef methods[] = {
     {"_save_weights", save_weights, METH_VARARGS, NULL},
     {"_state_views", state_views, METH_NOARGS, NULL},
     {"_write_state", write_state, METH_VARARGS, NULL},
+    {"cancel", cancel, METH_NOARGS,
+     "Has the calls that other threads are making raise wick.CancelledError."},
+    {"set_timeout", set_timeout, METH_O,
+     "Has each later call raise TimeoutError after so many seconds. None or 0 means never."},
     {"reset", reset, METH_NOARGS, "Gives all state the values that it was loaded with."},
     {"seed", seed, METH_VARARGS, "Restarts the model's generator, as torch.manual_seed does."},
     {0},

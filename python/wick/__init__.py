@@ -3,6 +3,7 @@
 from wick import autograd
 from wick._errors import (
     ArgumentError,
+    CancelledError,
     Error,
     FormatError,
     InternalError,
@@ -14,11 +15,12 @@ from wick._model import Model, Port, load
 from wick._nesting import Record
 from wick._operators import ops
 from wick._verify import Verdict, verify
-from wick._wick import VERSION, Operator, Tensor, seed
+from wick._wick import VERSION, Operator, Tensor, memory_used, seed, set_memory_limit
 
 __version__ = VERSION
 __all__ = [
     "ArgumentError",
+    "CancelledError",
     "Error",
     "FormatError",
     "InternalError",
@@ -34,8 +36,10 @@ __all__ = [
     "autograd",
     "load",
     "load_library",
+    "memory_used",
     "ops",
     "register_derivative",
     "seed",
+    "set_memory_limit",
     "verify",
 ]

@@ -37,6 +37,12 @@ class InternalError(Error):
     __module__ = "wick"
 
 
+class CancelledError(Error):
+    """Model.cancel() stopped the call."""
+
+    __module__ = "wick"
+
+
 BY_STATUS: dict[int, type[Exception]] = {
     1: ArgumentError,
     2: MemoryError,
@@ -45,4 +51,6 @@ BY_STATUS: dict[int, type[Exception]] = {
     5: UnsupportedError,
     6: ScriptError,
     7: Error,
+    9: CancelledError,
+    10: TimeoutError,
 }

@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include <limits.h>
+#include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,29 +13,58 @@
 /* From this size on, blocks bypass malloc, which would keep them resident after they are freed.
  * Under AddressSanitizer none does, so that it sees every overrun. */
 #ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
 static const size_t page_threshold = SIZE_MAX;
 #else
+#define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes) ((void)0)
 static const size_t page_threshold = 256 << 10;
 #endif
 
 enum { BLOCK_ALIGNMENT = 16 };
 
+/* Comes before each block of wk_realloc, since freeing one must know what it cost. */
+typedef struct header {
+  alignas(BLOCK_ALIGNMENT) size_t bytes; /* itself included */
+} header;
+
 static wk_allocator custom; /* zeroed for the system's */
 static _Atomic int64_t live_blocks, allocations;
 static _Atomic int64_t failing_allocation = -1;
+static atomic_size_t used_bytes, limit_bytes;
 
-static bool may_allocate(void) {
-  return atomic_fetch_add_explicit(&allocations, 1, memory_order_relaxed) !=
-         atomic_load_explicit(&failing_allocation, memory_order_relaxed);
-}
-
-static void count_blocks(int change) {
-  atomic_fetch_add_explicit(&live_blocks, change, memory_order_relaxed);
-}
+size_t wk_memory_used(void) { return atomic_load_explicit(&used_bytes, memory_order_relaxed); }
+size_t wk_memory_limit(void) { return atomic_load_explicit(&limit_bytes, memory_order_relaxed); }
+void wk_memory_set_limit(size_t bytes) { limit_bytes = bytes; }
 
 static void *out_of_memory(size_t count, size_t size) {
   return wk_fail_null(WK_ERR_MEMORY, "out of memory: %.0f bytes were needed",
                       (double)count * (double)size);
+}
+
+/* Counts the bytes as used before they are allocated, so that threads cannot pass the limit
+ * together. */
+static bool charge(size_t bytes) {
+  if (atomic_fetch_add_explicit(&allocations, 1, memory_order_relaxed) ==
+      atomic_load_explicit(&failing_allocation, memory_order_relaxed))
+    return out_of_memory(bytes, 1) != NULL;
+  size_t limit = wk_memory_limit(), used = wk_memory_used();
+  do {
+    if (limit && (used > limit || bytes > limit - used))
+      return wk_fail(WK_ERR_MEMORY,
+                     "out of memory: %zu bytes were needed, with %zu in use and a limit of %zu",
+                     bytes, used, limit);
+  } while (!atomic_compare_exchange_weak_explicit(&used_bytes, &used, used + bytes,
+                                                  memory_order_relaxed, memory_order_relaxed));
+  return true;
+}
+
+static void refund(size_t bytes) {
+  atomic_fetch_sub_explicit(&used_bytes, bytes, memory_order_relaxed);
+}
+
+static void count_blocks(int change) {
+  atomic_fetch_add_explicit(&live_blocks, change, memory_order_relaxed);
 }
 
 bool wk_memory_use(const wk_allocator *allocator) {
@@ -44,21 +74,48 @@ bool wk_memory_use(const wk_allocator *allocator) {
   return true;
 }
 
-static void *resize(void *block, size_t bytes) {
-  if (!custom.allocate) return block ? realloc(block, bytes) : malloc(bytes);
-  return block ? custom.reallocate(custom.user, block, bytes)
-               : custom.allocate(custom.user, bytes, BLOCK_ALIGNMENT);
+/* AddressSanitizer is to catch whoever else touches a header. */
+static header *open_header(void *block) {
+  header *start = (header *)block - 1;
+  ASAN_UNPOISON_MEMORY_REGION(start, sizeof *start);
+  return start;
+}
+
+static void *close_header(header *start) {
+  ASAN_POISON_MEMORY_REGION(start, sizeof *start);
+  return start + 1;
+}
+
+static header *resize(header *old, size_t bytes) {
+  if (!charge(bytes)) return NULL;
+  header *moved;
+  if (!custom.allocate)
+    moved = old ? realloc(old, bytes) : malloc(bytes);
+  else
+    moved = old ? custom.reallocate(custom.user, old, bytes)
+                : custom.allocate(custom.user, bytes, BLOCK_ALIGNMENT);
+  if (moved) return moved;
+  refund(bytes);
+  return out_of_memory(bytes, 1);
 }
 
 void *wk_realloc(void *block, size_t count, size_t size) {
   size_t bytes;
-  if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX || !may_allocate())
+  if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX - sizeof(header))
     return out_of_memory(count, size);
-  bool is_new = !block;
-  void *moved = resize(block, bytes ? bytes : 1);
-  if (!moved) return out_of_memory(count, size);
-  if (is_new) count_blocks(1);
-  return moved;
+  header *old = block ? open_header(block) : NULL;
+  size_t old_bytes = old ? old->bytes : 0;
+  header *moved = resize(old, sizeof(header) + bytes);
+  if (!moved) {
+    if (old) close_header(old);
+    return NULL;
+  }
+  if (old_bytes)
+    refund(old_bytes);
+  else
+    count_blocks(1);
+  moved->bytes = sizeof(header) + bytes;
+  return close_header(moved);
 }
 
 void *wk_alloc(size_t count, size_t size) {
@@ -69,11 +126,13 @@ void *wk_alloc(size_t count, size_t size) {
 
 void wk_free(void *block) {
   if (!block) return;
+  header *start = open_header(block);
+  refund(start->bytes);
   count_blocks(-1);
   if (custom.deallocate)
-    custom.deallocate(custom.user, block);
+    custom.deallocate(custom.user, start);
   else
-    free(block);
+    free(start);
 }
 
 char *wk_strndup(const char *text, size_t length) {
@@ -103,7 +162,8 @@ static void aligned_free(void *data) { free((uint8_t *)data - ((uint8_t *)data)[
 #endif
 
 void *wk_data_alloc(size_t bytes) {
-  if (bytes > PTRDIFF_MAX || !may_allocate()) return out_of_memory(bytes, 1);
+  if (bytes > PTRDIFF_MAX) return out_of_memory(bytes, 1);
+  if (!charge(bytes)) return NULL;
   void *data = NULL;
   if (custom.allocate)
     data = custom.allocate(custom.user, bytes ? bytes : 1, WK_CACHE_LINE);
@@ -111,13 +171,17 @@ void *wk_data_alloc(size_t bytes) {
     data = wk_pages_alloc(bytes);
   else
     data = aligned_malloc(bytes);
-  if (!data) return out_of_memory(bytes, 1);
+  if (!data) {
+    refund(bytes);
+    return out_of_memory(bytes, 1);
+  }
   count_blocks(1);
   return data;
 }
 
 void wk_data_free(void *data, size_t bytes) {
   if (!data) return;
+  refund(bytes);
   count_blocks(-1);
   if (custom.deallocate)
     custom.deallocate(custom.user, data);

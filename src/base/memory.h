@@ -20,6 +20,9 @@ void wk_data_free(void *data, size_t bytes);
 /* Takes all memory from `allocator`, or if that is zeroed from the system. Fails if any is live. */
 bool wk_memory_use(const wk_allocator *allocator);
 
+/* What wk_memory_set_limit was last given. */
+size_t wk_memory_limit(void);
+
 /* For tests: blocks now live, allocations made so far, and failure of the nth allocation from now
  * (counting from 0). Disarming says whether that failure happened. */
 int64_t wk_memory_live_blocks(void);

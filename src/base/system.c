@@ -10,11 +10,14 @@
 
 enum { HUGE_PAGE = 2 << 20 };
 
-int64_t wk_clock_ns(void) {
+static int64_t read_clock(clockid_t clock) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
+
+int64_t wk_clock_ns(void) { return read_clock(CLOCK_MONOTONIC); }
+int64_t wk_coarse_clock_ns(void) { return read_clock(CLOCK_MONOTONIC_COARSE); }
 
 /* Not getrusage, whose peak is inherited from the parent process. 0 when unknown. */
 static int64_t status_bytes(const char *field) {

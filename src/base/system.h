@@ -20,6 +20,8 @@ static inline void wk_call_once(wk_once *once, void (*run)(void)) { pthread_once
 
 /* Monotonic. */
 int64_t wk_clock_ns(void);
+/* Several times cheaper, and up to a few milliseconds behind. */
+int64_t wk_coarse_clock_ns(void);
 int64_t wk_peak_resident_bytes(void);
 int64_t wk_resident_bytes(void);
 

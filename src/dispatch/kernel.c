@@ -58,6 +58,7 @@ size_t wk_step_scratch_bytes(const wk_step *step) {
 }
 
 bool wk_step_run(const wk_step *step, void **data, char *scratch, wk_context *context) {
+  if (!wk_watch_allows(&context->watch)) return false;
   if (step->is_empty) return true;
   const wk_call *call = &step->call;
   for (int i = 0; step->packs >> i; i++) {

@@ -2,6 +2,7 @@
  */
 #include "base/error.h"
 #include "base/memory.h"
+#include "dispatch/context.h"
 #include "dispatch/dispatch.h"
 #include "graph/code.h"
 
@@ -114,10 +115,13 @@ static inline int step(frame *f, const wk_instruction *instruction, int next) {
 /* The result is borrowed from the frame. */
 static wk_box run(frame *f) {
   const wk_code *code = f->code;
+  wk_watch *watch = &wk_context_current()->watch;
+  /* A loop's body may have no instruction but its return. */
+  if (!wk_watch_allows(watch)) return WK_INVALID;
   int at = 0;
   while (code->instructions[at].action != WK_ACTION_RETURN) {
     const wk_instruction *instruction = &code->instructions[at];
-    at = step(f, instruction, at + 1);
+    at = wk_watch_allows(watch) ? step(f, instruction, at + 1) : FAILED;
     if (at == FAILED) {
       wk_error_locate(&instruction->node->source);
       return WK_INVALID;

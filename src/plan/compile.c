@@ -175,7 +175,8 @@ wk_plan *wk_plan_compile(wk_trace *trace, wk_store *store) {
     find_lifetimes(&c);
     lease_temporaries(&c);
   }
-  for (int index = 0; ok && index < c.schedule.count; index++) ok = lower(&c, index);
+  for (int index = 0; ok && index < c.schedule.count; index++)
+    ok = wk_may_continue() && lower(&c, index);
   wk_store_trim(store);
   ok = ok && place(&c);
   wk_free(c.schedule.at);

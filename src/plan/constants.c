@@ -7,7 +7,7 @@
 /* Packed weights are cut from large blocks, so that even small ones lie on huge pages: a run
  * streams through all of them, and would otherwise miss the TLB every 4 KB. A tiny model does
  * without. */
-enum { SLAB_BYTES = 64 << 20, SLAB_THRESHOLD = 1 << 20 };
+enum { SLAB_BYTES = 64 << 20, SLAB_THRESHOLD = 1 << 20, TIGHT_SLABS = 32 };
 
 typedef struct wk_stored {
   wk_hash recipe;
@@ -67,7 +67,10 @@ static wk_storage *remember(wk_store *store, wk_hash recipe, wk_storage *storage
 
 static wk_storage *allocate_lasting(wk_store *store, size_t bytes) {
   store->lasting_bytes += bytes;
-  if (store->lasting_bytes < SLAB_THRESHOLD || bytes > SLAB_BYTES / 4) return wk_storage_new(bytes);
+  /* The unused end of a slab is never touched, but a memory limit would count it. */
+  bool is_tight = wk_memory_limit() != 0 && wk_memory_limit() / TIGHT_SLABS < SLAB_BYTES;
+  if (store->lasting_bytes < SLAB_THRESHOLD || bytes > SLAB_BYTES / 4 || is_tight)
+    return wk_storage_new(bytes);
   if (!store->slab || store->slab_used + bytes > SLAB_BYTES) {
     wk_storage *slab = wk_storage_new(SLAB_BYTES);
     if (!slab) return NULL;

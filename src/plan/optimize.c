@@ -34,6 +34,6 @@ bool wk_trace_omit_pass(int place) {
 
 bool wk_trace_optimize(wk_trace *trace) {
   for (int i = 0; i < WK_COUNT(pipeline); i++)
-    if (pipeline[i] != omitted && !pipeline[i](trace)) return false;
+    if (!wk_may_continue() || (pipeline[i] != omitted && !pipeline[i](trace))) return false;
   return true;
 }

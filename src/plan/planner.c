@@ -153,10 +153,12 @@ static wk_list *trace_function(tracer *t) {
 /* What was traced before an error would have run in PyTorch: its prints are owed, and its own
  * error, if it has one, comes first. */
 static void run_effects_before_error(tracer *t) {
-  if (t->trace.effects == 0 || t->request->prepare_only || wk_error_status() == WK_ERR_MEMORY)
-    return;
+  wk_status status = wk_error_status();
+  bool cannot_run =
+      status == WK_ERR_MEMORY || status == WK_ERR_CANCELLED || status == WK_ERR_TIMEOUT;
+  if (t->trace.effects == 0 || t->request->prepare_only || cannot_run) return;
   const char *pending;
-  wk_status status = wk_error_take(&pending);
+  wk_error_take(&pending);
   char message[WK_ERROR_CAPACITY];
   memcpy(message, pending, strlen(pending) + 1);
   end_region(t);

@@ -76,6 +76,7 @@ static const wk_list *run_eagerly(wk_runner *runner) {
 
 static bool run(wk_runner *runner, const wk_array *inputs, int count) {
   if (!wk_api_require(runner, "runner")) return false;
+  wk_watch_start(&runner->context.watch);
   if (!wk_runner_bind(runner, inputs, count, true)) return false;
   /* A plan makes no operator calls for a mode to see. */
   runner->outputs = runner->executor && !wk_mode_top()
@@ -115,12 +116,23 @@ wk_status wk_runner_run_into(wk_runner *runner, const wk_array *inputs, int inpu
 wk_status wk_runner_prepare(wk_runner *runner, const wk_array *inputs, int input_count) {
   wk_scope scope = wk_api_begin();
   if (!wk_api_require(runner, "runner")) return wk_api_end(scope);
+  wk_watch_start(&runner->context.watch);
   if (wk_runner_bind(runner, inputs, input_count, false) &&
       wk_program_check_inputs(runner->program->archive, runner->arguments) && runner->executor &&
       !wk_mode_top())
     wk_executor_prepare(runner->executor, &runner->context, runner->arguments,
                         runner->program->targets.count);
   return wk_api_end(scope);
+}
+
+void wk_runner_cancel(wk_runner *runner) {
+  if (runner) wk_watch_cancel(&runner->context.watch);
+}
+
+wk_status wk_runner_set_timeout(wk_runner *runner, double seconds) {
+  wk_error_take(NULL);
+  if (wk_api_require(runner, "runner")) wk_watch_set_timeout(&runner->context.watch, seconds);
+  return wk_error_take(NULL);
 }
 
 int wk_runner_output_count(const wk_runner *runner) {

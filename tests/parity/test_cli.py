@@ -322,3 +322,26 @@ def test_opcheck_refuses_what_would_check_nothing(wick):
     assert "'float8'" in fail(wick, 2, "opcheck", "--dtypes", "float8")
     assert "none of the dtypes" in fail(wick, 1, "opcheck", "gelu", "--dtypes", "bool")
     assert "not an option of this command" in fail(wick, 2, "opcheck", "--eager")
+
+
+def test_timeout_stops_a_loop_and_says_where(wick):
+    source = "def main(n: int):\n    while n > 0:\n        n = n % 7 + 1\n    return n\n"
+    (wick.folder / "spin.py").write_text(source)
+    for command in (["run"], ["bench"], ["inspect", "--plan"]):
+        message = fail(wick, 1, *command, "spin.py", "n=1", "--timeout", "0.05")
+        assert "timed out" in message and re.search("spin.py:[23]", message)
+    succeed(wick, "run", "spin.py", "n=0", "--timeout", "60")
+
+
+def test_timeout_ends_what_cannot_be_stopped_between_kernels(wick):
+    os.mkfifo(wick.folder / "silent")
+    assert fail(wick, 1, "run", "silent", "--timeout=0.01") == "wick: timed out after 0.01 s\n"
+
+
+def test_max_memory_refuses_what_needs_more(wick):
+    (wick.folder / "big.py").write_text("def main():\n    return torch.rand(1000000).sum()\n")
+    assert "a limit of 3145728" in fail(wick, 1, "run", "big.py", "--max-memory", "3M")
+    assert "a limit of 1" in fail(wick, 1, "run", "big.py", "--max-memory", "1")
+    succeed(wick, "run", "big.py", "--max-memory", "0.01g")
+    for wrong in ("0", "M", "3MM", "-1", "1e30"):
+        assert "such as 512M" in fail(wick, 2, "run", "big.py", "--max-memory", wrong)

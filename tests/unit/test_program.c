@@ -5,34 +5,18 @@
 #include <string.h>
 #include <unistd.h>
 
-#include <wick/wick.h>
-
 #include "base/memory.h"
 #include "formats/bytes.h"
 #include "formats/tensor_file.h"
 #include "program/array.h"
-#include "support.h"
+#include "programs.h"
 
 #define ARCHIVE WK_FIXTURES "/accumulator.pt2"
-#define FLOATS(...) ((float[]){__VA_ARGS__})
-#define ARRAY(data, dtype, ...) ((wk_array){data, dtype, WK_SHAPE(__VA_ARGS__)})
-#define NUMBER(value) ((wk_array){&(int64_t){value}, WK_INT64})
-#define ABSENT ((wk_array){.rank = WK_NO_RANK})
-#define INPUTS(...) ((wk_array[]){__VA_ARGS__}), WK_COUNT(((wk_array[]){__VA_ARGS__}))
 /* The archive's inputs. It scales rows by [1, 2, 3], adds the step to its total, [10, 20, 30], and
  * picks from the last two of that. */
 #define BATCH(rows, pick, step) INPUTS(rows, ARRAY(&(int64_t){pick}, WK_INT64, 1), NUMBER(step))
 #define ONE_ROW ARRAY(FLOATS(1, 1, 1), WK_FLOAT32, 1, 3)
 
-#define assert_ok(call)                                                                            \
-  do {                                                                                             \
-    if ((call) != WK_OK) fail_msg("%s", wk_error_message());                                       \
-  } while (0)
-#define assert_refused(call, status, words)                                                        \
-  do {                                                                                             \
-    assert_int_equal(call, status);                                                                \
-    if (!strstr(wk_error_message(), words)) fail_msg("%s", wk_error_message());                    \
-  } while (0)
 #define assert_holds(array, ...)                                                                   \
   check_elements(array, FLOATS(__VA_ARGS__), WK_COUNT(FLOATS(__VA_ARGS__)))
 
@@ -48,12 +32,6 @@ static void check_elements(wk_array array, const float *expected, int count) {
   assert_memory_equal(dense, expected, (size_t)count * sizeof(float));
 }
 
-static wk_array output(const wk_runner *runner, int index) {
-  wk_array array;
-  assert_ok(wk_runner_output(runner, index, &array));
-  return array;
-}
-
 static wk_array state_of(const wk_runner *runner, int index) {
   wk_array array;
   assert_ok(wk_runner_state(runner, index, &array));
@@ -61,24 +39,10 @@ static wk_array state_of(const wk_runner *runner, int index) {
 }
 
 static wk_program *load_archive(const wk_load_options *load) {
-  wk_program *program;
-  assert_ok(wk_program_load(ARCHIVE, load, &program));
-  return program;
+  return wk_test_load_file(ARCHIVE, load);
 }
 
-static wk_program *load_script(const char *source) {
-  wk_program *program;
-  assert_ok(wk_program_load_memory(source, strlen(source), NULL, &program));
-  return program;
-}
-
-/* The runner is all that keeps the program alive. */
-static wk_runner *runner_of(wk_program *program) {
-  wk_runner *runner;
-  assert_ok(wk_runner_new(program, &options, &runner));
-  wk_program_free(program);
-  return runner;
-}
+static wk_runner *runner_of(wk_program *program) { return wk_test_runner_of(program, &options); }
 
 static void a_program_describes_itself(void **state) {
   wk_program *program = load_archive(NULL);
@@ -122,9 +86,9 @@ static void options_may_be_older_or_newer_than_the_library(void **state) {
 
 static void missing_operators_are_all_listed_but_do_not_stop_loading(void **state) {
   wk_program *program =
-      load_script("def f(x: Tensor) -> Tensor:\n"
-                  "    return torch._cudnn_ctc_loss(x, x, [1], [1], 0, True, True)[0]"
-                  ".to_mkldnn()\n");
+      wk_test_load_script("def f(x: Tensor) -> Tensor:\n"
+                          "    return torch._cudnn_ctc_loss(x, x, [1], [1], 0, True, True)[0]"
+                          ".to_mkldnn()\n");
   wk_runner *runner;
   assert_refused(wk_runner_new(program, NULL, &runner), WK_ERR_UNSUPPORTED, "_cudnn_ctc_loss");
   assert_non_null(strstr(wk_error_message(), "to_mkldnn"));
@@ -141,7 +105,7 @@ static void a_copied_program_outlives_its_source(void **state) {
   memset(bytes, 0, file->size);
   wk_runner *runner = runner_of(program);
   assert_ok(wk_runner_run(runner, BATCH(ONE_ROW, 0, 0)));
-  assert_holds(output(runner, 0), 1, 2, 3);
+  assert_holds(wk_test_output(runner, 0), 1, 2, 3);
   wk_runner_free(runner);
   free(bytes);
 }
@@ -156,7 +120,7 @@ static void inputs_and_outputs_may_have_any_strides(void **state) {
   wk_fail(WK_ERR_RUNTIME, "an earlier error, which must not matter");
   assert_ok(wk_runner_run_into(runner, BATCH(columns, 0, 0), INPUTS(target, ABSENT, ABSENT)));
   assert_memory_equal(spaced, FLOATS(1, 0, 4, 0, 9, 0, 4, 0, 10, 0, 18, 0), sizeof spaced);
-  assert_int_equal(output(runner, 1).rank, WK_NO_RANK);
+  assert_int_equal(wk_test_output(runner, 1).rank, WK_NO_RANK);
   assert_refused(wk_runner_run_into(runner, BATCH(ONE_ROW, 0, 0), INPUTS(target, ABSENT, ABSENT)),
                  WK_ERR_ARGUMENT, "output 0: cannot copy float32[1, 3] into float32[2, 3]");
   wk_runner_free(runner);
@@ -199,7 +163,7 @@ static void each_runner_has_its_own_state_which_views_share(void **state) {
   wk_runner *runner = runner_of(program);
   assert_ok(wk_runner_run(runner, BATCH(ONE_ROW, 1, 1)));
   assert_ok(wk_runner_run(runner, BATCH(ONE_ROW, 1, 2)));
-  assert_holds(output(runner, 2), 33);
+  assert_holds(wk_test_output(runner, 2), 33);
   assert_holds(state_of(other, 0), 10, 20, 30);
 
   assert_ok(wk_runner_set_state(runner, 1, &ARRAY(FLOATS(7, 8), WK_FLOAT32, 2)));
@@ -210,7 +174,7 @@ static void each_runner_has_its_own_state_which_views_share(void **state) {
   assert_non_null(strstr(wk_error_message(), "77"));
   wk_runner_reset(runner);
   assert_ok(wk_runner_run(runner, BATCH(ONE_ROW, 0, 5)));
-  assert_holds(output(runner, 2), 25);
+  assert_holds(wk_test_output(runner, 2), 25);
   wk_runner_free(runner);
   wk_runner_free(other);
 }
@@ -233,13 +197,13 @@ static void replacement_weights_show_through_views(void **state) {
   assert_ok(load_with_weight("gain", three, &program));
   wk_runner *runner = runner_of(program);
   assert_ok(wk_runner_run(runner, BATCH(ONE_ROW, 0, 0)));
-  assert_holds(output(runner, 0), 4, 5, 6);
+  assert_holds(wk_test_output(runner, 0), 4, 5, 6);
   wk_runner_free(runner);
 
   assert_ok(load_with_weight("total", three, &program));
   runner = runner_of(program);
   assert_ok(wk_runner_run(runner, BATCH(ONE_ROW, 0, 10)));
-  assert_holds(output(runner, 2), 15);
+  assert_holds(wk_test_output(runner, 2), 15);
   wk_runner_free(runner);
 
   assert_refused(load_with_weight("tail", three, &program), WK_ERR_ARGUMENT, "[3], but");
@@ -247,10 +211,10 @@ static void replacement_weights_show_through_views(void **state) {
 }
 
 static void a_written_input_is_seen_through_another_that_overlaps_it(void **state) {
-  wk_program *program = load_script("def f(a: Tensor, b: Tensor) -> Tensor:\n"
-                                    "    before = b * 1\n"
-                                    "    a.add_(10)\n"
-                                    "    return b - before\n");
+  wk_program *program = wk_test_load_script("def f(a: Tensor, b: Tensor) -> Tensor:\n"
+                                            "    before = b * 1\n"
+                                            "    a.add_(10)\n"
+                                            "    return b - before\n");
   assert_true(wk_program_port(program, WK_INPUTS, 0)->written);
   assert_false(wk_program_port(program, WK_INPUTS, 1)->written);
   wk_runner *runner = runner_of(program);
@@ -259,21 +223,21 @@ static void a_written_input_is_seen_through_another_that_overlaps_it(void **stat
   static const float seen[][2] = {{0, 0}, {0, 10}, {10, 10}, {10, 0}, {0, 0}};
   for (int start = 0; start < WK_COUNT(seen); start++) {
     assert_ok(wk_runner_run(runner, INPUTS(middle, ARRAY(line + start, WK_FLOAT32, 2))));
-    check_elements(output(runner, 0), seen[start], 2);
+    check_elements(wk_test_output(runner, 0), seen[start], 2);
   }
   assert_memory_equal(line, FLOATS(0, 0, 50, 50, 0, 0), sizeof line);
   wk_runner_free(runner);
 }
 
 static void outputs_may_be_the_next_inputs(void **state) {
-  wk_runner *runner =
-      runner_of(load_script("def f(a: Tensor, b: Tensor, n: int) -> tuple[Tensor, Tensor, int]:\n"
-                            "    return b, (a.flip(0) + b).flip(0), n + 1\n"));
+  wk_runner *runner = runner_of(
+      wk_test_load_script("def f(a: Tensor, b: Tensor, n: int) -> tuple[Tensor, Tensor, int]:\n"
+                          "    return b, (a.flip(0) + b).flip(0), n + 1\n"));
   wk_array values[] = {ARRAY(FLOATS(1, 2), WK_FLOAT32, 2), ARRAY(FLOATS(3, 5), WK_FLOAT32, 2),
                        NUMBER(0)};
   for (int run = 0; run < 5; run++) {
     assert_ok(wk_runner_run(runner, values, 3));
-    for (int i = 0; i < 3; i++) values[i] = output(runner, i);
+    for (int i = 0; i < 3; i++) values[i] = wk_test_output(runner, i);
   }
   assert_holds(values[0], 21, 28);
   assert_holds(values[1], 45, 34);
@@ -289,26 +253,28 @@ static void a_script_prints_at_each_run_and_not_while_it_is_prepared(void **stat
   int lines = 0;
   options.print = count_line;
   options.print_user = &lines;
-  wk_runner *runner = runner_of(load_script("def f(x: Tensor, by: int = 2) -> list[Tensor]:\n"
-                                            "    print('by', by)\n"
-                                            "    return [x * by]\n"));
+  wk_runner *runner =
+      runner_of(wk_test_load_script("def f(x: Tensor, by: int = 2) -> list[Tensor]:\n"
+                                    "    print('by', by)\n"
+                                    "    return [x * by]\n"));
   options.print = NULL;
   assert_ok(wk_runner_prepare(runner, INPUTS(ARRAY(NULL, WK_FLOAT32, 1, 3), ABSENT)));
   for (int run = 0; run < 3; run++) {
     assert_int_equal(lines, run);
     assert_ok(wk_runner_run(runner, INPUTS(ONE_ROW, ABSENT)));
   }
-  assert_holds(output(runner, 0), 2, 2, 2);
+  assert_holds(wk_test_output(runner, 0), 2, 2, 2);
   wk_runner_free(runner);
 }
 
 static float draw(wk_runner *runner) {
   assert_ok(wk_runner_run(runner, NULL, 0));
-  return *(float *)output(runner, 0).data;
+  return *(float *)wk_test_output(runner, 0).data;
 }
 
 static void a_seed_repeats_the_random_numbers(void **state) {
-  wk_runner *runner = runner_of(load_script("def f() -> Tensor:\n    return torch.rand([1])\n"));
+  wk_runner *runner =
+      runner_of(wk_test_load_script("def f() -> Tensor:\n    return torch.rand([1])\n"));
   wk_runner_seed(runner, 7);
   float first = draw(runner);
   assert_true(draw(runner) != first);
@@ -360,7 +326,7 @@ static void load_and_run(void *context) {
   if (!status) status = wk_runner_new(program, &options, &runner);
   if (!status) status = wk_runner_run(runner, BATCH(ONE_ROW, 0, 0));
   if (status && runner) assert_ok(wk_runner_run(runner, BATCH(ONE_ROW, 0, 0)));
-  if (runner) assert_holds(output(runner, 0), 1, 2, 3);
+  if (runner) assert_holds(wk_test_output(runner, 0), 1, 2, 3);
   wk_runner_free(runner);
   wk_program_free(program);
   if (status) wk_fail(status, "a call failed");
@@ -380,7 +346,7 @@ static void a_prepared_run_allocates_nothing(void **state) {
     assert_ok(wk_runner_run_into(runner, BATCH(ONE_ROW, 0, 1),
                                  INPUTS(ARRAY(scaled, WK_FLOAT32, 1, 3), ABSENT, ABSENT)));
   assert_int_equal(wk_memory_allocations(), before);
-  assert_holds(output(runner, 2), 23);
+  assert_holds(wk_test_output(runner, 2), 23);
   wk_runner_free(runner);
 }
 

@@ -17,9 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <wick/wick.h>
-
-#include "support.h"
+#include "programs.h"
 
 typedef enum verdict { CLEAN = 40, ALLOCATED, LOCKED, CALLED_SYSTEM, FAILED, UNWATCHED } verdict;
 
@@ -116,37 +114,25 @@ static void skip_if_unable_to_watch(void) {
   if (watch(do_nothing, NULL) == UNWATCHED) skip();
 }
 
-/* ---- The model of tests/fixtures/make_listener.py ---- */
+/* ---- A streaming model ---- */
 
-enum { BLOCKS = 3, BLOCK_SIZE = 16 * 16, SCORES = 8 * 4 };
-static const int64_t block_sizes[] = {1, 1, 16, 16}, score_sizes[] = {1, 8, 4};
+enum { BLOCKS = 3 };
 
 typedef struct stream {
   wk_runner *runner;
-  float block[BLOCK_SIZE], expected[BLOCKS][SCORES];
+  float block[LISTENER_INPUTS], expected[BLOCKS][LISTENER_SCORES];
 } stream;
 
 static wk_runner *new_listener(bool eager) {
-  wk_program *program = NULL;
-  wk_runner *runner = NULL;
   wk_runner_options options = {.size = sizeof options, .eager = eager};
-  if (wk_program_load(WK_FIXTURES "/listener.pt2", NULL, &program) ||
-      wk_runner_new(program, &options, &runner))
-    fail_msg("%s", wk_error_message());
-  wk_program_free(program);
-  return runner;
-}
-
-static bool run_block(wk_runner *runner, void *block, void *scores) {
-  return wk_runner_run_into(runner, &(wk_array){block, WK_FLOAT32, 4, block_sizes}, 1,
-                            &(wk_array){scores, WK_FLOAT32, 3, score_sizes}, 1) == WK_OK;
+  return wk_test_runner_of(wk_test_load_file(LISTENER, NULL), &options);
 }
 
 /* The block is the same each time, so only the LSTM's state makes the scores differ. */
 static void open_stream(stream *s) {
-  for (int i = 0; i < BLOCK_SIZE; i++) s->block[i] = (float)wk_test_real();
+  for (int i = 0; i < LISTENER_INPUTS; i++) s->block[i] = (float)wk_test_real();
   wk_runner *reference = new_listener(true);
-  for (int n = 0; n < BLOCKS; n++) assert_true(run_block(reference, s->block, s->expected[n]));
+  for (int n = 0; n < BLOCKS; n++) assert_ok(wk_test_listen(reference, s->block, s->expected[n]));
   wk_runner_free(reference);
   assert_true(fabsf(s->expected[0][0] - s->expected[1][0]) > 1e-4f);
   s->runner = new_listener(false);
@@ -155,9 +141,9 @@ static void open_stream(stream *s) {
 static bool run_stream(void *context) {
   stream *s = context;
   for (int n = 0; n < BLOCKS; n++) {
-    float scores[SCORES];
-    if (!run_block(s->runner, s->block, scores)) return false;
-    for (int i = 0; i < SCORES; i++)
+    float scores[LISTENER_SCORES];
+    if (wk_test_listen(s->runner, s->block, scores) != WK_OK) return false;
+    for (int i = 0; i < LISTENER_SCORES; i++)
       if (!(fabsf(scores[i] - s->expected[n][i]) < 1e-5f)) return false;
   }
   return true;
@@ -166,8 +152,7 @@ static bool run_stream(void *context) {
 static void check_prepared_stream(void) {
   stream s;
   open_stream(&s);
-  wk_array input = {NULL, WK_FLOAT32, 4, block_sizes};
-  assert_int_equal(wk_runner_prepare(s.runner, &input, 1), WK_OK);
+  assert_ok(wk_runner_prepare(s.runner, INPUTS(ARRAY(NULL, WK_FLOAT32, 1, 1, 16, 16))));
   assert_int_equal(watch(run_stream, &s), CLEAN);
   wk_runner_free(s.runner);
 }
