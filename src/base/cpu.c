@@ -9,6 +9,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 #include "base/error.h"
@@ -17,6 +19,9 @@ static const char *const isa_names[WK_ISA_COUNT] = {"scalar", "avx2", "avx512", 
 
 const char *wk_isa_name(wk_isa isa) { return isa_names[isa]; }
 
+/* detect_isas gives a bit for each wk_isa, and one this much higher if it has dot products. */
+enum { DOT_PRODUCTS = WK_ISA_COUNT };
+
 #if defined(__x86_64__)
 
 static bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
@@ -24,6 +29,7 @@ static bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == 
 static unsigned detect_isas(void) {
   /* Registers that the system saves on a context switch, from XCR0. */
   enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6 };
+  enum { AVX_VNNI = 1 << 4 }; /* which the cpuid.h of some compilers has wrong */
   unsigned isas = 1u << WK_ISA_SCALAR, eax, ebx, ecx, edx, saved;
   if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx)) return isas;
   if (!has_all(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return isas;
@@ -34,6 +40,9 @@ static unsigned detect_isas(void) {
   if (has_all(saved, SAVES_ZMM) &&
       has_all(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
     isas |= 1u << WK_ISA_AVX512;
+  if (has_all(ecx, bit_AVX512VNNI)) isas |= 1u << (DOT_PRODUCTS + WK_ISA_AVX512);
+  if (eax >= 1 && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && has_all(eax, AVX_VNNI))
+    isas |= 1u << (DOT_PRODUCTS + WK_ISA_AVX2);
   return isas;
 }
 
@@ -46,7 +55,10 @@ void wk_float_mode_set(wk_float_mode mode) {
 
 #elif defined(__aarch64__)
 
-static unsigned detect_isas(void) { return 1u << WK_ISA_SCALAR | 1u << WK_ISA_NEON; }
+static unsigned detect_isas(void) {
+  unsigned has_dot_products = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  return 1u << WK_ISA_SCALAR | 1u << WK_ISA_NEON | has_dot_products << (DOT_PRODUCTS + WK_ISA_NEON);
+}
 
 /* FPCR. */
 enum { FLUSH_DENORMALS = 1 << 24 };
@@ -69,7 +81,7 @@ void wk_float_mode_set(wk_float_mode mode) { (void)mode; }
 
 wk_float_mode wk_float_mode_flushing(wk_float_mode mode) { return mode | FLUSH_DENORMALS; }
 
-/* A bit for each wk_isa. Remembered, because CPUID traps in a virtual machine. */
+/* Remembered, because CPUID traps in a virtual machine. */
 static unsigned available_isas(void) {
   static atomic_uint known;
   unsigned isas = atomic_load_explicit(&known, memory_order_relaxed);
@@ -83,8 +95,17 @@ static atomic_int selected_isa = -1;
 
 wk_isa wk_isa_current(void) {
   int selected = atomic_load_explicit(&selected_isa, memory_order_relaxed);
-  return (wk_isa)(selected >= 0 ? selected : 31 - __builtin_clz(available_isas()));
+  if (selected >= 0) return (wk_isa)selected;
+  return (wk_isa)(31 - __builtin_clz(available_isas() % (1u << DOT_PRODUCTS)));
 }
+
+static atomic_bool dot_products_hidden;
+
+bool wk_isa_has_dot_products(wk_isa isa) {
+  return !dot_products_hidden && available_isas() >> (DOT_PRODUCTS + isa) & 1;
+}
+
+void wk_isa_hide_dot_products(bool hidden) { dot_products_hidden = hidden; }
 
 bool wk_isa_select(const char *name) {
   for (int isa = 0; isa < WK_ISA_COUNT; isa++) {

@@ -12,6 +12,10 @@ bool wk_isa_available(wk_isa isa);
 wk_isa wk_isa_current(void);
 /* For the whole process; no run may be in progress. */
 bool wk_isa_select(const char *name);
+/* Whether this processor adds VNNI to that instruction set, or NEON's dotprod. */
+bool wk_isa_has_dot_products(wk_isa isa);
+/* Lets tests reach the kernels that do without them; no run may be in progress. */
+void wk_isa_hide_dot_products(bool hidden);
 
 /* The cores that this process may use. */
 int wk_cpu_count(void);

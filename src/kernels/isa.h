@@ -5,7 +5,9 @@
  *   gemm.c:  const wk_gemm_table WK_ISA(wk_gemm) = {...};
  *   caller:  wk_gemm_kernels()->multiply(...)
  *
- * The build defines WK_ISA_SUFFIX, and one of WK_BUILD_SCALAR, _AVX2, _AVX512 and _NEON. */
+ * The build defines WK_ISA_SUFFIX, and one of WK_BUILD_SCALAR, _AVX2, _AVX512 and _NEON. A file
+ * whose name begins with `integer` is compiled once more for each, with WK_BUILD_DOT and the
+ * dot-product instructions, and declares its table with WK_DECLARE_DOT_TABLE. */
 #pragma once
 
 #include "base/cpu.h"
@@ -15,22 +17,30 @@
 #define WK_ISA(name) WK_ISA_EXPAND(name, WK_ISA_SUFFIX)
 
 #if defined(__x86_64__)
+#define WK_VECTOR_TABLES(name, dot) name##_avx2##dot, name##_avx512##dot
+#define WK_CHOOSE_TABLE(isa, name, dot)                                                            \
+  ((isa) == WK_ISA_AVX2     ? &name##_avx2##dot                                                    \
+   : (isa) == WK_ISA_AVX512 ? &name##_avx512##dot                                                  \
+                            : &name##_scalar)
+#elif defined(__aarch64__)
+#define WK_VECTOR_TABLES(name, dot) name##_neon##dot
+#define WK_CHOOSE_TABLE(isa, name, dot) ((isa) == WK_ISA_NEON ? &name##_neon##dot : &name##_scalar)
+#else
+#define WK_VECTOR_TABLES(name, dot) name##_scalar
+#define WK_CHOOSE_TABLE(isa, name, dot) ((void)(isa), &name##_scalar)
+#endif
+
 #define WK_DECLARE_ISA_TABLE(type, name)                                                           \
-  extern const type name##_scalar, name##_avx2, name##_avx512;                                     \
+  extern const type name##_scalar, WK_VECTOR_TABLES(name, );                                       \
   static inline const type *name##_kernels(void) {                                                 \
     wk_isa isa = wk_isa_current();                                                                 \
-    return isa == WK_ISA_AVX2     ? &name##_avx2                                                   \
-           : isa == WK_ISA_AVX512 ? &name##_avx512                                                 \
-                                  : &name##_scalar;                                                \
+    return WK_CHOOSE_TABLE(isa, name, );                                                           \
   }
-#elif defined(__aarch64__)
-#define WK_DECLARE_ISA_TABLE(type, name)                                                           \
-  extern const type name##_scalar, name##_neon;                                                    \
+
+#define WK_DECLARE_DOT_TABLE(type, name)                                                           \
+  extern const type name##_scalar, WK_VECTOR_TABLES(name, ), WK_VECTOR_TABLES(name, _dot);         \
   static inline const type *name##_kernels(void) {                                                 \
-    return wk_isa_current() == WK_ISA_NEON ? &name##_neon : &name##_scalar;                        \
+    wk_isa isa = wk_isa_current();                                                                 \
+    return wk_isa_has_dot_products(isa) ? WK_CHOOSE_TABLE(isa, name, _dot)                         \
+                                        : WK_CHOOSE_TABLE(isa, name, );                            \
   }
-#else
-#define WK_DECLARE_ISA_TABLE(type, name)                                                           \
-  extern const type name##_scalar;                                                                 \
-  static inline const type *name##_kernels(void) { return &name##_scalar; }
-#endif

@@ -129,6 +129,14 @@ void wk_test_each_isa(void (*check)(void)) {
   assert_true(wk_isa_select(wk_isa_name(before)));
 }
 
+void wk_test_each_integer_isa(void (*check)(void)) {
+  wk_test_each_isa(check);
+  if (!wk_isa_has_dot_products(wk_isa_current())) return;
+  wk_isa_hide_dot_products(true);
+  wk_test_each_isa(check);
+  wk_isa_hide_dot_products(false);
+}
+
 /* Whether the allocation was reached. */
 static bool run_failing(void (*work)(void *context), void *context, int64_t nth) {
   wk_scope scope = wk_scope_begin();

@@ -41,6 +41,8 @@ bool wk_test_succeeded(void);
 
 /* Runs `check` under each instruction set that this machine has. */
 void wk_test_each_isa(void (*check)(void));
+/* The same, and again without dot-product instructions if it has those. */
+void wk_test_each_integer_isa(void (*check)(void));
 
 /* Fails each allocation of `work` in turn. Each time it must report WK_ERR_MEMORY and leak nothing.
  */
