@@ -62,7 +62,7 @@ include(cmake/Kernels.cmake)
 include(cmake/Generated.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "^${PROJECT_SOURCE_DIR}/src/(kernels|opinfo)/")
+list(FILTER library_sources EXCLUDE REGEX "^${PROJECT_SOURCE_DIR}/src/(kernels|opinfo|dist/mpi)/")
 add_library(wick_objects OBJECT ${library_sources} ${generated_sources})
 target_link_libraries(wick_objects PRIVATE wick_settings)
 
@@ -75,6 +75,7 @@ include(cmake/Public.cmake)
 include(cmake/Plugins.cmake)
 
 include(cmake/OpInfo.cmake)
+include(cmake/Dist.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(wick ${cli_sources})

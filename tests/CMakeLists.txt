@@ -39,4 +39,8 @@ add_dependencies(test_typed_operators wick_ops_header)
 target_compile_definitions(test_typed_operators
                            PRIVATE WK_OPS_HEADER="${generated_include}/wick/ops.h")
 
+if(TARGET wick_dist)
+  add_subdirectory(dist)
+endif()
+
 add_test(NAME opcheck COMMAND wick opcheck --threads 1)

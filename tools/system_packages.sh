@@ -13,6 +13,7 @@ packages_of() {
     package) echo dpkg-dev file ;;
     examples) echo g++ gfortran ;;
     test) echo libcmocka-dev libstb-dev liblapack3 libopenblas0-pthread ;;
+    mpi) echo libopenmpi-dev openmpi-bin ;;
     lint) echo clang-format clang-tidy ;;
     bench) echo g++ ;; # for torch.compile
     speech) echo espeak-ng ;;

@@ -6,6 +6,7 @@
 
 static _Thread_local wk_status pending;
 static _Thread_local char message[WK_ERROR_CAPACITY];
+static _Thread_local uint64_t serial;
 
 WK_PRINTF(2, 0) static void record(wk_status status, const char *format, va_list args) {
   if (pending != WK_OK) return;
@@ -14,6 +15,15 @@ WK_PRINTF(2, 0) static void record(wk_status status, const char *format, va_list
   vsnprintf(text, sizeof text, format, args);
   memcpy(message, text, strlen(text) + 1);
   pending = status;
+  static _Atomic uint64_t errors;
+  serial = ++errors;
+}
+
+uint64_t wk_error_serial(void) { return serial; }
+
+void wk_error_restore(wk_status status) {
+  if (serial == 0) wk_fail(status, "no cause was given");
+  if (pending == WK_OK) pending = status;
 }
 
 bool wk_fail(wk_status status, const char *format, ...) {

@@ -18,6 +18,7 @@ static const struct {
     {"writes_statistics", WK_OP_WRITES_STATISTICS},
     {"exact_out", WK_OP_EXACT_OUT},
     {"separate_out", WK_OP_SEPARATE_OUT},
+    {"ordered", WK_OP_ORDERED},
 };
 
 static wk_catalog_entry read_entry(const char *line) {

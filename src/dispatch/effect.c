@@ -134,6 +134,7 @@ wk_effect wk_op_effect(const wk_op *op) {
   int registered = op->effect;
   if (registered) return (wk_effect)(registered - OVERRIDDEN);
   if (is_higher_order(op)) return WK_EFFECT_NONE;
+  if (op->facts & WK_OP_ORDERED) return WK_EFFECT_ORDERED;
   bool prints_or_asserts = !(op->facts & WK_OP_USER_DEFINED) && op->schema->result_count == 0 &&
                            !wk_schema_writes(op->schema);
   return prints_or_asserts || wk_op_takes_state(op) ? WK_EFFECT_ORDERED : WK_EFFECT_NONE;

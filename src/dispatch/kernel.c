@@ -27,7 +27,7 @@ bool wk_recorder_flush(void) { return !recorder || recorder->flush(recorder); }
 static bool writes_nothing(const wk_call *call) {
   for (int i = 0; i < call->outputs; i++)
     if (wk_call_has(call, i) && wk_geometry_numel(&call->geo[i]) > 0) return false;
-  return call->outputs > 0;
+  return call->outputs > 0 && !(call->kernel->flags & WK_KERNEL_RUNS_EMPTY);
 }
 
 static size_t packed_size(const wk_call *call, int operand) {

@@ -52,6 +52,8 @@ enum {
   WK_KERNEL_IN_PLACE = 1 << 4,
   /* It runs with denormals taken as zero, since they would stall its multiplications. */
   WK_KERNEL_FLUSHES_DENORMALS = 1 << 5,
+  /* It runs even if its outputs are empty, as a collective must for the other ranks' sake. */
+  WK_KERNEL_RUNS_EMPTY = 1 << 6,
 };
 
 /* Only `name` and `run` are required. */

@@ -40,6 +40,7 @@ enum {
   WK_OP_EXACT_OUT = 1 << 6, /* `out` must have the result's own dtype */
   WK_OP_SEPARATE_OUT = 1 << 7, /* `out` may overlap no input */
   WK_OP_USER_DEFINED = 1 << 8, /* by wk_op_define */
+  WK_OP_ORDERED = 1 << 9,      /* its effect is ordered, as a collective's is */
 };
 
 /* What can be registered for an operator. */

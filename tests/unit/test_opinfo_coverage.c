@@ -116,6 +116,7 @@ static int free_names(void **state) {
 
 static bool needs_an_opinfo(const wk_op *op) {
   const wk_schema *schema = op->schema;
+  if (op->facts & WK_OP_ORDERED) return false; /* a collective, which tests/dist/ checks */
   for (int i = 0; i < schema->parameter_count; i++)
     if (schema->parameters[i].type->kind == WK_TYPE_CALLABLE) return false;
   return schema->result_type->kind != WK_TYPE_DICT && strstr(schema->result_type->text, "Tensor") &&
