@@ -47,6 +47,11 @@ typedef struct wk_load_options {
   /* Copies the files or the memory. By default they are used in place, and must stay unchanged
    * until the program and its runners are freed. */
   bool copy;
+  /* Called with each weight, buffer and constant, once for tied ones, after `weights` is applied.
+   * It returns that tensor, or one with the same dtype and sizes to take its place, such as a
+   * wrapper from <wick/subclass.h>, whose elements must never change; or NULL with an error. */
+  struct wk_tensor *(*map_weight)(void *user, const char *name, struct wk_tensor *weight);
+  void *map_weight_user;
 } wk_load_options;
 
 /* Loads an archive from torch.export.save, or a script. A program that uses operators which Wick

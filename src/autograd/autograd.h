@@ -16,6 +16,7 @@ typedef struct wk_backward_request {
   int output_count;
   bool create_graph; /* the gradients are tracked in turn; implies retain_graph */
   bool retain_graph; /* saved tensors are kept, for another pass over the same history */
+  bool any_class;    /* cotangents are not coerced to the classes of their outputs */
 } wk_backward_request;
 
 /* The gradient of each input, which is a leaf or an operator's result; NULL where none reaches it.

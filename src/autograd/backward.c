@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "autograd/autograd.h"
+#include "autograd/coerce.h"
 #include "autograd/history.h"
 #include "autograd/sum.h"
 #include "base/error.h"
@@ -167,7 +168,10 @@ static bool seed(const pass *p, wk_tensor *output, wk_tensor *cotangent) {
     return wk_fail(WK_ERR_ARGUMENT, "an output of sizes %s was given a gradient of sizes %s",
                    wk_sizes_text(&output->geo).text, wk_sizes_text(&cotangent->geo).text);
   if (!root->history) return true;
-  if (!cotangent) cotangent = wk_autograd_filled(&output->geo, 1);
+  if (!cotangent)
+    cotangent = wk_autograd_filled_like(output, 1);
+  else if (!p->request->any_class)
+    cotangent = wk_gradient_coerce(cotangent, output);
   return cotangent && send(p, &(wk_edge){root->history, root->output, 0, output->geo}, cotangent);
 }
 
@@ -203,7 +207,7 @@ static bool mark_target(const pass *p, wk_tensor *input, int index) {
 static wk_tensor *finished(const pass *p, const visit *v, int output) {
   wk_tensor *sum = v ? v->sums[output].tensor : NULL;
   if (!sum || p->request->create_graph) return wk_scope_adopt(wk_retain(sum));
-  return wk_tensor_over(sum->storage, &sum->geo);
+  return wk_tensor_alias(sum);
 }
 
 bool wk_autograd_grad(const wk_backward_request *request, wk_tensor *const *inputs, int count,

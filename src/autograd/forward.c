@@ -13,14 +13,17 @@ static bool transpose_backward(wk_tensor *const *outputs, int output_count,
   wk_tensor **cotangents = work, **pulled = work + output_count, **pushed = pulled + input_count;
   for (int i = 0; i < output_count; i++) {
     if (!outputs[i]) return false;
-    wk_geometry geo = outputs[i]->geo;
-    if (wk_dtype_is_exact(geo.dtype)) geo.dtype = WK_FLOAT32;
-    if (!(cotangents[i] = wk_autograd_leaf(wk_autograd_filled(&geo, 0)))) return false;
+    wk_geometry real = outputs[i]->geo;
+    real.dtype = WK_FLOAT32;
+    cotangents[i] = wk_autograd_leaf(wk_dtype_is_exact(outputs[i]->geo.dtype)
+                                         ? wk_autograd_filled(&real, 0)
+                                         : wk_autograd_filled_like(outputs[i], 0));
+    if (!cotangents[i]) return false;
   }
-  wk_backward_request first = {outputs, cotangents, output_count, .create_graph = true};
+  wk_backward_request first = {outputs, cotangents, output_count, .create_graph = true, .any_class = true};
   if (!wk_autograd_grad(&first, inputs, input_count, pulled)) return false;
 
-  wk_backward_request second = {pulled, pushed, .retain_graph = true};
+  wk_backward_request second = {pulled, pushed, .retain_graph = true, .any_class = true};
   for (int i = 0; i < input_count; i++) {
     if (!tangents[i]) return false;
     if (!pulled[i]) continue;
@@ -29,7 +32,7 @@ static bool transpose_backward(wk_tensor *const *outputs, int output_count,
   }
   if (!wk_autograd_grad(&second, cotangents, output_count, results)) return false;
   for (int i = 0; i < output_count; i++)
-    if (!results[i]) results[i] = wk_autograd_filled(&outputs[i]->geo, 0);
+    if (!results[i]) results[i] = wk_autograd_filled_like(outputs[i], 0);
   return !wk_failed();
 }
 

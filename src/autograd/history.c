@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "dispatch/dispatch.h"
 #include "tensor/tree.h"
+#include "tensor/wrapper.h"
 
 void wk_history_free_saved(wk_history *history) {
   for (int i = 0; i < history->saved_count; i++) {
@@ -67,9 +68,8 @@ void wk_history_link(wk_history *history, wk_tensor *tensor, int parameter) {
 
 /* A tensor that later changes to this one's metadata or history do not reach. */
 static wk_tensor *pin(wk_tensor *tensor, wk_history *history, int output) {
-  wk_tensor *pinned = wk_tensor_over(tensor->storage, &tensor->geo);
+  wk_tensor *pinned = wk_tensor_alias(tensor);
   if (!pinned) return NULL;
-  pinned->is_number = tensor->is_number;
   wk_tensor_set_history(pinned, history, output);
   return pinned;
 }
@@ -98,7 +98,7 @@ static uint64_t sum_of_versions(const wk_list *values) {
   uint64_t sum = 0;
   for (int i = 0; i < values->count; i++) {
     wk_box value = values->at[i];
-    if (value.kind == WK_BOX_TENSOR) sum += value.tensor->storage->version;
+    if (value.kind == WK_BOX_TENSOR) sum += wk_tensor_version(value.tensor);
     if (wk_box_is_sequence(value)) sum += sum_of_versions(value.list);
   }
   return sum;
@@ -118,6 +118,12 @@ bool wk_history_save(wk_history *history, const wk_rule *rule, const wk_box *arg
 wk_tensor *wk_autograd_filled(const wk_geometry *like, int64_t value) {
   wk_box tensor = wk_box_tensor(wk_tensor_empty(like->dtype, like->rank, like->sizes));
   return wk_unbox_tensor(WK_CALL("aten::fill_.Scalar", tensor, wk_box_int(value)));
+}
+
+wk_tensor *wk_autograd_filled_like(wk_tensor *like, int64_t value) {
+  if (!like->wrapper) return wk_autograd_filled(&like->geo, value);
+  return wk_unbox_tensor(
+      WK_CALL("aten::full_like", wk_box_tensor(wk_tensor_alias(like)), wk_box_int(value)));
 }
 
 static wk_box restore(wk_history *history, const wk_saved *saved, int at,

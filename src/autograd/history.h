@@ -58,3 +58,5 @@ void wk_history_free_saved(wk_history *history);
 
 /* A row-major tensor with the dtype and sizes of `like`, in which every element is `value`. */
 wk_tensor *wk_autograd_filled(const wk_geometry *like, int64_t value);
+/* The same, in the class of `like`. */
+wk_tensor *wk_autograd_filled_like(wk_tensor *like, int64_t value);

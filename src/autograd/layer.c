@@ -7,6 +7,7 @@
 #include "dispatch/foreign.h"
 #include "dispatch/implementation.h"
 #include "tensor/tree.h"
+#include "tensor/wrapper.h"
 
 static bool is_tracked(wk_box value) {
   return value.kind == WK_BOX_TENSOR && wk_tensor_is_tracked(value.tensor);
@@ -45,7 +46,7 @@ static wk_box without_history(void *context, wk_box leaf) {
   if (!is_tracked(leaf)) return leaf;
   for (int i = 0; i < args->count; i++)
     if (args->at[i].kind == WK_BOX_TENSOR && args->at[i].tensor == leaf.tensor) return leaf;
-  return wk_box_tensor(wk_tensor_over(leaf.tensor->storage, &leaf.tensor->geo));
+  return wk_box_tensor(wk_tensor_alias(leaf.tensor));
 }
 
 static bool is_wanted(const wk_rule *rule, const wk_box *args) {
@@ -201,7 +202,7 @@ static wk_box call_registered(const wk_op *op, arguments args) {
   if (wk_failed()) return WK_INVALID;
   return implementation && wk_callable_is_kernel(implementation)
              ? call_without_rules(op, args)
-             : wk_op_answer(op, args.at, args.count);
+             : wk_op_expand(op, args.at, args.count);
 }
 
 /* No rule can repeat an operator's random draws, so one with dropout is expanded though it has
@@ -233,7 +234,7 @@ wk_tensor *wk_autograd_leaf(wk_tensor *tensor) {
   if (!tensor) return wk_fail_null(WK_ERR_ARGUMENT, "a leaf cannot be made of NULL");
   if (wk_failed() || !wk_dtype_check(tensor->geo.dtype, WK_SET_FLOATING | WK_SET_COMPLEX))
     return NULL;
-  wk_tensor *leaf = wk_tensor_over(tensor->storage, &tensor->geo);
+  wk_tensor *leaf = wk_tensor_alias(tensor);
   /* Each element needs a place of its own for its gradient. */
   if (leaf && wk_geometry_may_overlap_itself(&leaf->geo))
     leaf = wk_unbox_tensor(WK_CALL("aten::clone", wk_box_tensor(leaf)));

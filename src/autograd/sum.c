@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "dispatch/dispatch.h"
+#include "tensor/wrapper.h"
 
 static wk_box box(wk_tensor *tensor) { return wk_box_tensor(tensor); }
 static wk_box sizes_of(const wk_geometry *geo) { return wk_box_ints(geo->rank, geo->sizes); }
@@ -19,20 +20,37 @@ static bool replace(wk_sum *sum, wk_box tensor, bool owned) {
   return true;
 }
 
-/* Uninitialised unless `zeroed`. The gaps of a strided result are part of the buffer. */
-static wk_box buffer_for(const wk_geometry *whole, bool zeroed) {
-  wk_geometry geo = *whole;
-  geo.offset = 0;
-  wk_box flat = box(wk_tensor_empty(whole->dtype, WK_SHAPE(wk_geometry_span(whole))));
-  if (zeroed) flat = WK_CALL("aten::fill_.Scalar", flat, wk_box_int(0));
-  return box(wk_tensor_view(wk_unbox_tensor(flat), &geo));
+/* Another window on a tensor's storage. A wrapper's class must make it. */
+static wk_box restride(wk_tensor *tensor, const wk_geometry *geo) {
+  if (!tensor || !tensor->wrapper) return box(wk_tensor_view(tensor, geo));
+  wk_box same_dtype = box(tensor);
+  if (tensor->geo.dtype != geo->dtype) {
+    wk_geometry flat = {tensor->geo.dtype, 1, 0, {wk_geometry_span(&tensor->geo)}, {1}};
+    same_dtype = WK_CALL("aten::view.dtype", restride(tensor, &flat), wk_box_int(geo->dtype));
+  }
+  return WK_CALL("aten::as_strided", same_dtype, sizes_of(geo),
+                 wk_box_ints(geo->rank, geo->strides), wk_box_int(geo->offset));
 }
 
-static bool own(wk_sum *sum, const wk_geometry *whole) {
+/* In the class of `like`, and uninitialised unless `zeroed`. The gaps of a strided result are part
+ * of the buffer. */
+static wk_box buffer_for(const wk_geometry *whole, wk_tensor *like, bool zeroed) {
+  wk_geometry geo = *whole;
+  geo.offset = 0;
+  int64_t length = wk_geometry_span(whole);
+  wk_box flat = like->wrapper
+                    ? WK_CALL("aten::new_empty", box(like), WK_INTS(length), wk_box_int(geo.dtype))
+                    : box(wk_tensor_empty(geo.dtype, WK_SHAPE(length)));
+  if (zeroed) flat = WK_CALL("aten::fill_.Scalar", flat, wk_box_int(0));
+  return restride(wk_unbox_tensor(flat), &geo);
+}
+
+/* `like` gives the class of a sum that is still empty. */
+static bool own(wk_sum *sum, const wk_geometry *whole, wk_tensor *like) {
   if (sum->owned) return true;
-  wk_box buffer = buffer_for(whole, !sum->tensor || !wk_geometry_is_dense(whole));
-  return replace(sum, sum->tensor ? WK_CALL("aten::copy_", buffer, box(sum->tensor)) : buffer,
-                 true);
+  if (!sum->tensor) return replace(sum, buffer_for(whole, like, true), true);
+  wk_box buffer = buffer_for(whole, sum->tensor, !wk_geometry_is_dense(whole));
+  return replace(sum, WK_CALL("aten::copy_", buffer, box(sum->tensor)), true);
 }
 
 /* The window, on the buffer of an owned sum. It may have another dtype, as view_as_real gives. */
@@ -44,7 +62,7 @@ static wk_geometry on_buffer(const wk_geometry *whole, const wk_geometry *window
 
 static wk_box part(const wk_sum *sum, const wk_geometry *whole, const wk_geometry *window) {
   wk_geometry moved = on_buffer(whole, window);
-  return box(wk_tensor_view(sum->tensor, &moved));
+  return restride(sum->tensor, &moved);
 }
 
 static bool add_whole(wk_sum *sum, wk_box gradient) {
@@ -58,7 +76,7 @@ static bool add_overlapping(const wk_sum *sum, const wk_geometry *whole, const w
                             wk_box gradient) {
   wk_geometry moved = on_buffer(whole, window);
   int64_t length = moved.offset + wk_geometry_span(&moved);
-  wk_box flat = box(wk_tensor_view(sum->tensor, &(wk_geometry){moved.dtype, 1, 0, {length}, {1}}));
+  wk_box flat = restride(sum->tensor, &(wk_geometry){moved.dtype, 1, 0, {length}, {1}});
   moved.dtype = WK_INT64;
   wk_box positions =
       box(wk_tensor_view(wk_unbox_tensor(WK_CALL("aten::arange", wk_box_int(length))), &moved));
@@ -85,6 +103,32 @@ static wk_box fit(wk_tensor *gradient, wk_geometry *window) {
   return WK_CALL("aten::_to_copy", fitted, wk_box_int(window->dtype));
 }
 
+/* Between two dense windows on the same elements: into the order of memory, and out of it. */
+static wk_box rearrange(wk_box gradient, const wk_geometry *from, const wk_geometry *to) {
+  int order[WK_MAX_RANK];
+  int64_t dims[WK_MAX_RANK], sizes[WK_MAX_RANK];
+  if (!wk_geometry_is_contiguous(from)) {
+    wk_geometry_order(from, order);
+    for (int d = 0; d < from->rank; d++) dims[d] = order[d];
+    gradient = WK_CALL("aten::permute", gradient, wk_box_ints(from->rank, dims));
+  }
+  if (wk_geometry_is_contiguous(to)) return WK_CALL("aten::reshape", gradient, sizes_of(to));
+  wk_geometry_order(to, order);
+  for (int d = 0; d < to->rank; d++) {
+    sizes[d] = to->sizes[order[d]];
+    dims[order[d]] = d;
+  }
+  gradient = WK_CALL("aten::reshape", gradient, wk_box_ints(to->rank, sizes));
+  return WK_CALL("aten::permute", gradient, wk_box_ints(to->rank, dims));
+}
+
+static bool add_part(wk_sum *sum, const wk_geometry *whole, const wk_geometry *window,
+                     wk_box gradient) {
+  if (!own(sum, whole, gradient.tensor)) return false;
+  if (wk_geometry_may_overlap_itself(window)) return add_overlapping(sum, whole, window, gradient);
+  return wk_box_ok(WK_CALL("aten::add_.Tensor", part(sum, whole, window), gradient));
+}
+
 bool wk_sum_add(wk_sum *sum, const wk_geometry *whole, const wk_geometry *window,
                 wk_tensor *gradient) {
   if (wk_geometry_numel(window) == 0) return true;
@@ -96,23 +140,20 @@ bool wk_sum_add(wk_sum *sum, const wk_geometry *whole, const wk_geometry *window
   bool is_rearranged = whole->dtype == distinct.dtype && whole->offset == distinct.offset &&
                        wk_geometry_numel(whole) == wk_geometry_numel(&distinct) &&
                        wk_geometry_is_dense(whole) && wk_geometry_is_dense(&distinct);
-  if (is_rearranged && wk_geometry_is_contiguous(whole) && wk_geometry_is_contiguous(&distinct))
-    return add_whole(sum, WK_CALL("aten::reshape", fitted, sizes_of(whole)));
-  if (is_rearranged) {
-    wk_sum fresh = {wk_unbox_tensor(buffer_for(whole, false))};
-    WK_CALL("aten::copy_", part(&fresh, whole, &distinct), fitted);
-    return !wk_failed() && add_whole(sum, box(fresh.tensor));
-  }
+  if (is_rearranged) return add_whole(sum, rearrange(fitted, &distinct, whole));
+  if (!sum->tensor || wk_tensors_same_class(sum->tensor, fitted.tensor))
+    return add_part(sum, whole, &distinct, fitted);
 
-  if (!own(sum, whole)) return false;
-  if (wk_geometry_may_overlap_itself(&distinct))
-    return add_overlapping(sum, whole, &distinct, fitted);
-  return wk_box_ok(WK_CALL("aten::add_.Tensor", part(sum, whole, &distinct), fitted));
+  /* A buffer cannot change its class, but a new sum can have another. */
+  wk_sum apart = {0};
+  bool ok = add_part(&apart, whole, &distinct, fitted) && add_whole(sum, box(apart.tensor));
+  wk_sum_free(&apart);
+  return ok;
 }
 
 wk_tensor *wk_sum_take(wk_sum *sum, const wk_geometry *whole, const wk_geometry *window,
                        bool clear) {
-  wk_box place = own(sum, whole) ? part(sum, whole, window) : WK_INVALID;
+  wk_box place = own(sum, whole, NULL) ? part(sum, whole, window) : WK_INVALID;
   wk_box taken = WK_CALL("aten::clone", place);
   if (clear) WK_CALL("aten::fill_.Scalar", place, wk_box_int(0));
   return wk_failed() ? NULL : taken.tensor;

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "dispatch/foreign.h"
 #include "dispatch/implementation.h"
+#include "dispatch/subclass.h"
 
 static _Thread_local wk_mode *top_mode;
 
@@ -41,12 +42,16 @@ wk_box wk_op_decompose(const wk_op *op, const wk_box *args, int count) {
                      op->primitive ? " for these arguments" : "");
 }
 
-wk_box wk_op_answer(const wk_op *op, const wk_box *args, int count) {
+wk_box wk_op_expand(const wk_op *op, const wk_box *args, int count) {
   wk_callable *registered = wk_op_attached(op, WK_SLOT_IMPLEMENTATION);
   if (registered) return wk_implementation_call(op, registered, args, count);
   if (wk_failed()) return WK_INVALID;
   if (op->primitive) return op->primitive->run(&(wk_args){args, count, op, op->primitive->tag});
   return wk_op_decompose(op, args, count);
+}
+
+wk_box wk_op_answer(const wk_op *op, const wk_box *args, int count) {
+  return (wk_subclass_applies(op, args, count) ? wk_subclass_layer : wk_op_expand)(op, args, count);
 }
 
 static _Thread_local wk_grad_mode grad_mode;

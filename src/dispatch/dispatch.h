@@ -1,5 +1,5 @@
-/* Calling an operator. A call passes the thread's modes, and is then answered by the first of: a
- * registered implementation, the primitive, the built-in decomposition, the overload that it
+/* Calling an operator. A call passes the thread's modes, autograd and the hooks of tensor
+ * subclasses, and is then answered by the first of: a registered implementation, the primitive, the built-in decomposition, the overload that it
  * derives from (for in-place, out= and _copy forms). With an error pending, a call does nothing. */
 #pragma once
 
@@ -47,3 +47,5 @@ typedef wk_box wk_layer_fn(const wk_op *op, const wk_box *args, int count);
 void wk_dispatch_install_autograd(wk_layer_fn *layer);
 /* What a call comes to after the modes and autograd. The arguments are complete and converted. */
 wk_box wk_op_answer(const wk_op *op, const wk_box *args, int count);
+/* The same after subclasses too, for a layer that wants to meet the operator's parts. */
+wk_box wk_op_expand(const wk_op *op, const wk_box *args, int count);

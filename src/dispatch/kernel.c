@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "dispatch/dispatch.h"
+#include "tensor/wrapper.h"
 
 static _Thread_local wk_recorder *recorder;
 
@@ -17,7 +18,7 @@ wk_recorder *wk_recorder_swap(wk_recorder *next) {
 }
 
 bool wk_can_read_now(wk_tensor *tensor) {
-  return !wk_tensor_is_fake(tensor) && !wk_tensor_is_tracked(tensor) && !recorder;
+  return tensor->storage->data && !wk_tensor_is_tracked(tensor) && !recorder;
 }
 
 bool wk_recorder_is_on(void) { return recorder; }
@@ -146,6 +147,7 @@ bool wk_launch(const wk_kernel *kernel, const void *params, size_t params_size, 
   wk_geometry geo[WK_MAX_OPERANDS];
   for (int i = 0; i < count; i++) {
     geo[i] = operands[i] ? operands[i]->geo : (wk_geometry){.rank = WK_ABSENT};
+    if (operands[i] && !wk_tensor_check_plain(operands[i])) return false;
     if (i < outputs && operands[i] && !wk_tensor_check_writable(operands[i])) return false;
   }
   wk_context *context = wk_context_current();
@@ -165,7 +167,7 @@ bool wk_launch(const wk_kernel *kernel, const void *params, size_t params_size, 
 
 const void *wk_tensor_observe(wk_tensor *tensor) {
   static const max_align_t no_elements;
-  if (!tensor || wk_failed()) return NULL;
+  if (!tensor || wk_failed() || !wk_tensor_check_plain(tensor)) return NULL;
   if (wk_tensor_numel(tensor) == 0) return &no_elements;
   if (recorder) return recorder->observe(recorder, tensor);
   if (wk_tensor_is_fake(tensor)) return wk_fail_null(WK_ERR_ARGUMENT, "a fake tensor has no data");

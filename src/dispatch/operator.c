@@ -60,6 +60,7 @@ static wk_op *add_record(const char *text, size_t length, unsigned facts) {
     op->schema = wk_retain(schema);
     op->facts = facts;
     op->primitive = wk_map_get(&table.primitives, schema->name, strlen(schema->name));
+    if (op->primitive) op->facts |= op->primitive->facts;
   } else {
     op = NULL;
   }

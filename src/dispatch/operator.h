@@ -27,6 +27,7 @@ typedef struct wk_primitive {
   const char *name; /* of a known overload; or a whole schema, to define one that ATen lacks */
   wk_primitive_fn *run;
   int tag;
+  unsigned facts;
 } wk_primitive;
 
 /* Facts that a schema does not state. They are the words after it in ops/schemas.txt. */
@@ -41,6 +42,7 @@ enum {
   WK_OP_SEPARATE_OUT = 1 << 7, /* `out` may overlap no input */
   WK_OP_USER_DEFINED = 1 << 8, /* by wk_op_define */
   WK_OP_ORDERED = 1 << 9,      /* its effect is ordered, as a collective's is */
+  WK_OP_METADATA_ONLY = 1 << 10, /* touches no data and makes no tensor; from its primitive's row */
 };
 
 /* What can be registered for an operator. */

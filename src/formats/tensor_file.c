@@ -11,6 +11,7 @@
 #include "formats/sniff.h"
 #include "formats/torch_save.h"
 #include "prims/copy.h"
+#include "tensor/wrapper.h"
 
 static bool check_plain(wk_box value) {
   const char *name = wk_pickle_class(value);
@@ -88,6 +89,9 @@ static wk_dict *make_storable(const wk_dict *tensors, bool has_bfloat16) {
     wk_tensor *tensor = wk_unbox_tensor(tensors->values->at[i]);
     if (name.kind != WK_BOX_STRING || !tensor || wk_tensor_is_fake(tensor))
       return wk_fail_null(WK_ERR_ARGUMENT, "only named tensors that have data can be written");
+    if (tensor->wrapper)
+      return wk_fail_null(WK_ERR_UNSUPPORTED, "'%s' is a %s, and a file holds only plain tensors",
+                          name.string->text, tensor->wrapper->subclass->name);
     if (tensor->geo.dtype == WK_BFLOAT16 && !has_bfloat16)
       tensor = wk_tensor_cast(tensor, WK_FLOAT32);
     tensor = wk_tensor_contiguous(tensor);

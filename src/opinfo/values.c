@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "tensor/memo.h"
 #include "tensor/number.h"
 #include "tensor/tree.h"
 
@@ -71,32 +72,22 @@ wk_tensor *wk_laid_out(const wk_tensor *source, wk_dtype dtype, wk_layout layout
 
 /* ---- Duplicates ---- */
 
-typedef struct duplication {
-  bool fake;
-  wk_list *pairs; /* each tensor met so far, and then its duplicate */
-} duplication;
+static wk_storage *clone_storage(wk_storage *storage) { return wk_storage_clone(storage); }
 
-static wk_storage *duplicate_storage(const duplication *state, const wk_storage *storage) {
-  for (int i = 0; i < state->pairs->count; i += 2)
-    if (state->pairs->at[i].tensor->storage == storage)
-      return state->pairs->at[i + 1].tensor->storage;
-  if (!state->fake) return wk_storage_clone(storage);
+static wk_storage *fake_storage(wk_storage *storage) {
   return wk_storage_borrow(NULL, storage->bytes, WK_STORAGE_FAKE, NULL);
 }
 
-static wk_box duplicate_leaf(void *context, wk_box leaf) {
-  duplication *state = context;
+static wk_box duplicate_leaf(void *memo, wk_box leaf) {
   if (leaf.kind != WK_BOX_TENSOR || leaf.tensor->is_number) return leaf;
-  wk_box copy = wk_box_tensor(
-      wk_tensor_over(duplicate_storage(state, leaf.tensor->storage), &leaf.tensor->geo));
-  return wk_box_ok(copy) && wk_list_append(state->pairs, leaf) && wk_list_append(state->pairs, copy)
-             ? copy
-             : WK_INVALID;
+  return wk_box_tensor(wk_storage_memo_map(memo, leaf.tensor));
 }
 
 wk_box wk_duplicate(wk_box tree, bool fake) {
-  duplication state = {fake, wk_box_list(NULL, 0).list};
-  return wk_failed() ? WK_INVALID : wk_tree_map(tree, duplicate_leaf, &state);
+  wk_storage_memo memo = {fake ? fake_storage : clone_storage};
+  wk_box copy = wk_failed() ? WK_INVALID : wk_tree_map(tree, duplicate_leaf, &memo);
+  wk_storage_memo_free(&memo);
+  return copy;
 }
 
 /* A plan's results have storage objects of their own, over the memory of its arguments. */

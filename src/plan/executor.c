@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "plan/planner.h"
+#include "tensor/tree.h"
+#include "tensor/wrapper.h"
 
 enum { USUAL_RESULT_BLOCKS = 2 };
 
@@ -16,6 +18,7 @@ typedef struct binding {
   wk_object object;
   wk_routine *routine;
   wk_list *results;
+  WK_VECTOR(wk_storage *) storages; /* of the results that lie on ports; borrowed from them */
   char *ports[];
 } binding;
 
@@ -28,6 +31,7 @@ struct wk_executor {
   WK_VECTOR(wk_storage *) result_blocks;
   WK_VECTOR(binding *) pinned;
   binding *latest;
+  WK_VECTOR(wk_box) flat; /* room for the arguments of a call that has wrappers */
   wk_list *results; /* of the last run, when it was not a routine's */
   wk_plan *described;
   wk_profiler profiler;
@@ -40,6 +44,7 @@ static void finalize_executor(void *self) {
   for (int i = 0; i < executor->pinned.count; i++) wk_release(executor->pinned.at[i]);
   wk_free(executor->result_blocks.at);
   wk_free(executor->pinned.at);
+  wk_free(executor->flat.at);
   wk_release(executor->latest);
   wk_release(executor->results);
   wk_release(executor->described);
@@ -112,13 +117,19 @@ static void finalize_binding(void *self) {
   binding *b = self;
   wk_release(b->routine);
   wk_release(b->results);
+  wk_free(b->storages.at);
 }
 
-static wk_box leaf_object(const wk_routine *routine, const wk_leaf *leaf) {
-  if (leaf->port < 0) return leaf->value;
-  size_t bytes = routine->ports[leaf->port].bytes;
-  return wk_box_tensor(
-      wk_tensor_over(wk_storage_borrow(NULL, bytes, WK_STORAGE_VARIABLE, NULL), &leaf->window));
+static wk_storage *result_storage(void *context, wk_storage *blank) {
+  binding *b = context;
+  if (blank->kind != WK_STORAGE_FAKE) return blank;
+  wk_storage *made = wk_storage_borrow(NULL, blank->bytes, WK_STORAGE_VARIABLE, NULL);
+  return made && WK_PUSH(&b->storages, made) ? made : NULL;
+}
+
+static wk_box result_leaf(void *context, wk_box leaf) {
+  if (leaf.kind != WK_BOX_TENSOR) return leaf;
+  return wk_box_tensor(wk_tensor_map_storages(leaf.tensor, result_storage, context));
 }
 
 static binding *bind(wk_routine *routine) {
@@ -126,9 +137,8 @@ static binding *bind(wk_routine *routine) {
       wk_object_new(sizeof *b + (size_t)routine->port_count * sizeof(char *), finalize_binding);
   if (!b) return NULL;
   b->routine = wk_retain(routine);
-  b->results = wk_retain(wk_box_list(NULL, 0).list);
-  for (int i = 0; i < routine->leaf_count; i++)
-    if (!wk_list_append(b->results, leaf_object(routine, &routine->leaves[i]))) return NULL;
+  wk_box results = wk_box_object(WK_BOX_LIST, routine->results);
+  b->results = wk_retain(wk_tree_map(results, result_leaf, b).list);
   return b->results ? b : NULL;
 }
 
@@ -163,9 +173,8 @@ static const wk_list *run_binding(wk_executor *executor, binding *b, const wk_bo
                                                  : port->fixed->data;
   }
   if (!run_region(executor, routine->plan, b->ports)) return NULL;
-  for (int i = 0; i < routine->leaf_count; i++)
-    if (routine->leaves[i].port >= 0)
-      b->results->at[i].tensor->storage->data = b->ports[routine->leaves[i].port];
+  for (int i = 0; i < b->storages.count; i++)
+    b->storages.at[i]->data = b->ports[routine->result_ports.at[i]];
   return b->results;
 }
 
@@ -176,7 +185,7 @@ static const wk_list *plan_and_run(wk_executor *executor, const wk_request *requ
   const wk_list *results = NULL;
   if (wk_planner_answer(executor->planner, request, &routine, &leaves)) {
     binding *b = routine ? bind(routine) : NULL;
-    results = b ? run_binding(executor, b, request->args, request->count) : leaves;
+    results = b ? run_binding(executor, b, request->args.flat, request->args.flat_count) : leaves;
     /* Only now, as the arguments may have been the last results. */
     if (b) KEEP(&executor->latest, b);
     if (leaves) KEEP(&executor->results, leaves);
@@ -185,14 +194,38 @@ static const wk_list *plan_and_run(wk_executor *executor, const wk_request *requ
   return results;
 }
 
+static bool add_flat(void *context, wk_tensor *plain) {
+  wk_executor *executor = context;
+  return WK_PUSH(&executor->flat, wk_box_tensor(plain));
+}
+
+static bool make_request(wk_executor *executor, const wk_context *context, const wk_box *args,
+                         int count, wk_request *request) {
+  *request = (wk_request){.args = {args, args, count, count}, false, run_region, executor};
+  bool has_wrapper = false;
+  for (int i = 0; i < count; i++)
+    has_wrapper |= args[i].kind == WK_BOX_TENSOR && args[i].tensor->wrapper;
+  if (has_wrapper) {
+    executor->flat.count = 0;
+    for (int i = 0; i < count; i++)
+      if (args[i].kind == WK_BOX_TENSOR ? !wk_tensor_visit_plain(args[i].tensor, add_flat, executor)
+                                        : !WK_PUSH(&executor->flat, args[i]))
+        return false;
+    request->args.flat = executor->flat.at;
+    request->args.flat_count = executor->flat.count;
+  }
+  request->signature = wk_signature_of(context, &request->args);
+  return true;
+}
+
 const wk_list *wk_executor_run(wk_executor *executor, wk_context *context, const wk_box *args,
                                int count) {
+  wk_request request;
+  if (!make_request(executor, context, args, count, &request)) return NULL;
   wk_context *outer = wk_context_swap(context);
-  wk_request request = {
-      wk_signature_of(context, args, count), args, count, false, run_region, executor};
   binding *b = find_binding(executor, request.signature);
   const wk_list *results =
-      b ? run_binding(executor, b, args, count) : plan_and_run(executor, &request);
+      b ? run_binding(executor, b, request.args.flat, request.args.flat_count) : plan_and_run(executor, &request);
   wk_context_swap(outer);
   return results;
 }
@@ -229,10 +262,11 @@ static bool pin(wk_executor *executor, wk_routine *routine) {
 
 bool wk_executor_prepare(wk_executor *executor, wk_context *context, const wk_box *args,
                          int count) {
+  wk_request request;
+  if (!make_request(executor, context, args, count, &request)) return false;
+  request.prepare_only = true;
   wk_context *outer = wk_context_swap(context);
   wk_scope scope = wk_scope_begin();
-  wk_request request = {
-      wk_signature_of(context, args, count), args, count, true, run_region, executor};
   wk_routine *routine;
   wk_list *leaves;
   bool ok = wk_planner_answer(executor->planner, &request, &routine, &leaves) &&

@@ -2,7 +2,8 @@
  *
  * The function is traced on fake tensors, once for each combination of argument geometries,
  * aliasing and scalars. Storage of a constant kind that it reaches is folded and packed. Any other
- * storage must come in through the arguments, which are a flat list of tensors and scalars. */
+ * storage must come in through the arguments, which are a flat list of tensors and scalars.
+ * A wrapper among the arguments or results is connected through the plain tensors inside it. */
 #pragma once
 
 #include "dispatch/callable.h"

@@ -7,6 +7,7 @@
 #include "plan/cache.h"
 #include "plan/window.h"
 #include "tensor/tree.h"
+#include "tensor/wrapper.h"
 
 enum {
   DEFAULT_CAPACITY = 32,
@@ -121,17 +122,20 @@ static bool flush(wk_recorder *self) { return end_region((tracer *)self); }
 
 /* The function gets views of its own, since it may change their metadata in place. */
 static wk_box call_function(const tracer *t) {
-  const wk_request *request = t->request;
+  const wk_arguments *given = &t->request->args;
   wk_box args = wk_box_list(NULL, 0);
-  for (int i = 0; i < request->count; i++) {
-    wk_tensor *given = wk_unbox_tensor(request->args[i]);
-    wk_tensor *view = given ? wk_tensor_view(given, &given->geo) : NULL;
-    if (view) view->is_number = given->is_number;
-    if (!wk_list_append(args.list, given ? wk_box_tensor(view) : request->args[i]))
+  for (int i = 0; i < given->count; i++) {
+    wk_tensor *tensor = wk_unbox_tensor(given->given[i]);
+    if (!wk_list_append(args.list,
+                        tensor ? wk_box_tensor(wk_tensor_alias(tensor)) : given->given[i]))
       return WK_INVALID;
   }
   if (!wk_box_ok(args)) return args;
   return wk_tree_flatten(wk_callable_call(t->planner->function, args.list->at, args.list->count));
+}
+
+static bool add_result(void *trace, wk_tensor *plain) {
+  return wk_tensor_check_plain(plain) && wk_trace_buffer_of(trace, plain->storage);
 }
 
 static wk_list *trace_function(tracer *t) {
@@ -144,8 +148,8 @@ static wk_list *trace_function(tracer *t) {
   wk_list *leaves = wk_scope_end(scope, result.list);
 
   for (int i = 0; leaves && i < leaves->count; i++) {
-    const wk_tensor *tensor = wk_unbox_tensor(leaves->at[i]);
-    if (tensor && !wk_trace_buffer_of(&t->trace, tensor->storage)) return NULL;
+    wk_tensor *tensor = wk_unbox_tensor(leaves->at[i]);
+    if (tensor && !wk_tensor_visit_plain(tensor, add_result, &t->trace)) return NULL;
   }
   return leaves;
 }
@@ -166,8 +170,8 @@ static void run_effects_before_error(tracer *t) {
 }
 
 static bool has_varying(const wk_request *request) {
-  for (int i = 0; i < request->count; i++)
-    if (request->args[i].varying) return true;
+  for (int i = 0; i < request->args.count; i++)
+    if (request->args.given[i].varying) return true;
   return false;
 }
 
@@ -177,7 +181,7 @@ static bool finish(tracer *t, wk_list *traced, wk_routine **routine, wk_list **l
   /* Signatures that differ only in a varying number may share their plan. */
   wk_plan *plan = plan_for(t, t->several_regions || has_varying(request));
   if (plan && !t->several_regions)
-    *routine = wk_routine_new(&t->trace, plan, request->args, request->count, traced);
+    *routine = wk_routine_new(&t->trace, plan, &request->args, traced);
   if (wk_failed()) return false;
   if (!*routine) {
     *leaves = traced;

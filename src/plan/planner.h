@@ -10,33 +10,36 @@
 /* Where a port's data lies. */
 typedef struct wk_routine_port {
   enum { WK_PORT_ARGUMENT, WK_PORT_RESULT, WK_PORT_FIXED } kind;
-  int argument;
+  int argument;         /* among the flat ones */
   size_t offset, bytes; /* the offset is in the block of results */
   wk_storage *fixed;    /* retained: a number that the signature determines */
 } wk_routine_port;
-
-/* A leaf of the result: a window on a port, or else a value that is the same at every run. */
-typedef struct wk_leaf {
-  int port;
-  wk_geometry window;
-  wk_box value; /* retained */
-} wk_leaf;
 
 typedef struct wk_routine {
   wk_object object;
   wk_hash signature;
   wk_plan *plan;
-  int port_count, leaf_count;
+  int port_count;
   wk_routine_port *ports;
-  wk_leaf *leaves;
+  /* The leaves of the result. Those of their plain tensors that are fake stand for windows on
+   * ports, which `result_ports` lists in order; all else is the same at every run. */
+  wk_list *results;
+  WK_VECTOR(int) result_ports;
   size_t result_bytes;
+  wk_list *classes; /* keeps what the signature knows by its address */
 } wk_routine;
 
+/* A call's arguments as given, and with each wrapper flattened into the plain tensors inside it. */
+typedef struct wk_arguments {
+  const wk_box *given, *flat;
+  int count, flat_count;
+} wk_arguments;
+
 /* Equal for calls that one routine can serve. */
-wk_hash wk_signature_of(const wk_context *context, const wk_box *args, int count);
+wk_hash wk_signature_of(const wk_context *context, const wk_arguments *args);
 
 /* From a trace that is closed, and its plan. NULL with no error if it cannot be run again. */
-wk_routine *wk_routine_new(const wk_trace *trace, wk_plan *plan, const wk_box *args, int count,
+wk_routine *wk_routine_new(const wk_trace *trace, wk_plan *plan, const wk_arguments *args,
                            const wk_list *leaves);
 
 /* How the tracer has a region run. `ports` is NULL when it is only being prepared. */
@@ -44,8 +47,7 @@ typedef bool wk_region_fn(void *user, wk_plan *plan, char *const *ports);
 
 typedef struct wk_request {
   wk_hash signature;
-  const wk_box *args;
-  int count;
+  wk_arguments args;
   bool prepare_only;
   wk_region_fn *run_region;
   void *user;

@@ -2,6 +2,8 @@
 #include "base/cpu.h"
 #include "plan/planner.h"
 #include "plan/window.h"
+#include "tensor/tree.h"
+#include "tensor/wrapper.h"
 
 /* The first argument that is a tensor on this storage, or -1. */
 static int find_argument(const wk_box *args, int count, const wk_storage *storage) {
@@ -30,32 +32,50 @@ static void hash_value(wk_hash *hash, wk_box value) {
   } else if (wk_box_is_sequence(value)) {
     wk_hash_word(hash, (uint64_t)value.list->count);
     for (int i = 0; i < value.list->count; i++) hash_value(hash, value.list->at[i]);
+  } else if (value.kind == WK_BOX_OPAQUE) {
+    wk_hash_word(hash, (uintptr_t)value.object);
   }
 }
 
-wk_hash wk_signature_of(const wk_context *context, const wk_box *args, int count) {
+/* All of a wrapper but the plain tensors inside it. */
+static void hash_class(wk_hash *hash, const wk_tensor *tensor) {
+  const wk_wrapper *wrapper = tensor ? tensor->wrapper : NULL;
+  wk_hash_word(hash, (uintptr_t)wk_tensor_subclass(tensor));
+  if (!wrapper) return;
+  wk_hash_geometry(hash, &tensor->geo);
+  wk_hash_word(hash, (uint64_t)wrapper->layout);
+  hash_value(hash, wrapper->device);
+  hash_value(hash, wrapper->metadata);
+  hash_value(hash, wk_box_object(WK_BOX_LIST, wrapper->names));
+  for (int i = 0; i < wrapper->count; i++) hash_class(hash, wrapper->tensors[i]);
+}
+
+wk_hash wk_signature_of(const wk_context *context, const wk_arguments *args) {
   wk_hash hash = {0};
   wk_hash_word(&hash, wk_dispatch_generation());
   wk_hash_word(&hash, (uint64_t)wk_pool_threads(context->pool) << 8 | wk_isa_current());
-  for (int i = 0; i < count; i++) {
-    if (args[i].kind == WK_BOX_TENSOR)
-      hash_tensor(&hash, args, i);
+  for (int i = 0; i < args->flat_count; i++) {
+    if (args->flat[i].kind == WK_BOX_TENSOR)
+      hash_tensor(&hash, args->flat, i);
     else
-      hash_value(&hash, args[i]);
+      hash_value(&hash, args->flat[i]);
   }
+  for (int i = 0; args->flat != args->given && i < args->count; i++)
+    hash_class(&hash, wk_unbox_tensor(args->given[i]));
   return hash;
 }
 
 static void finalize_routine(void *self) {
   wk_routine *routine = self;
   for (int i = 0; i < routine->port_count; i++) wk_release(routine->ports[i].fixed);
-  for (int i = 0; i < routine->leaf_count; i++) wk_box_release(routine->leaves[i].value);
   wk_free(routine->ports);
-  wk_free(routine->leaves);
+  wk_free(routine->result_ports.at);
+  wk_release(routine->results);
+  wk_release(routine->classes);
   wk_release(routine->plan);
 }
 
-static bool add_port(wk_routine *routine, const wk_buffer *buffer, const wk_box *args, int count) {
+static bool add_port(wk_routine *routine, const wk_buffer *buffer, const wk_arguments *args) {
   wk_routine_port *port = &routine->ports[routine->port_count++];
   port->bytes = buffer->bytes;
   if (buffer->role == WK_BUFFER_RESULT) {
@@ -66,38 +86,64 @@ static bool add_port(wk_routine *routine, const wk_buffer *buffer, const wk_box 
       routine->result_bytes = SIZE_MAX;
     return true;
   }
-  port->argument = find_argument(args, count, buffer->storage);
+  port->argument = find_argument(args->flat, args->flat_count, buffer->storage);
   port->kind = port->argument >= 0 ? WK_PORT_ARGUMENT : WK_PORT_FIXED;
   if (port->kind == WK_PORT_FIXED) port->fixed = wk_retain(buffer->storage);
   return port->kind == WK_PORT_ARGUMENT || buffer->write_count == 0;
 }
 
-wk_routine *wk_routine_new(const wk_trace *trace, wk_plan *plan, const wk_box *args, int count,
+static wk_storage *blank_storage(void *unused, wk_storage *storage) {
+  (void)unused;
+  return wk_storage_borrow(NULL, storage->bytes, WK_STORAGE_FAKE, NULL);
+}
+
+static bool keep_classes(wk_routine *routine, const wk_arguments *args) {
+  routine->classes = wk_retain(wk_box_list(NULL, 0).list);
+  for (int i = 0; i < args->count && !wk_failed(); i++) {
+    wk_tensor *tensor = wk_unbox_tensor(args->given[i]);
+    if (wk_tensor_subclass(tensor))
+      wk_list_append(routine->classes,
+                     wk_box_tensor(wk_tensor_map_storages(tensor, blank_storage, NULL)));
+  }
+  return !wk_failed();
+}
+
+typedef struct builder {
+  wk_routine *routine;
+  const wk_trace *trace;
+  int *port_of; /* each buffer's, or -1 */
+} builder;
+
+static wk_storage *result_storage(void *context, wk_storage *storage) {
+  const builder *b = context;
+  int port = b->port_of[wk_trace_find(b->trace, storage)->id];
+  if (port < 0) return storage;
+  return WK_PUSH(&b->routine->result_ports, port) ? blank_storage(NULL, storage) : NULL;
+}
+
+static wk_box result_leaf(void *context, wk_box leaf) {
+  if (leaf.kind != WK_BOX_TENSOR) return leaf;
+  return wk_box_tensor(wk_tensor_map_storages(leaf.tensor, result_storage, context));
+}
+
+wk_routine *wk_routine_new(const wk_trace *trace, wk_plan *plan, const wk_arguments *args,
                            const wk_list *leaves) {
   size_t buffers = (size_t)trace->buffers.count, ports = 0;
   for (size_t id = 0; id < buffers; id++) ports += wk_buffer_is_port(trace->buffers.at[id]);
   wk_routine *routine = wk_object_new(sizeof *routine, finalize_routine);
   if (!routine) return NULL;
   routine->plan = wk_retain(plan);
-  int *port_of = NULL;
+  builder b = {routine, trace};
   bool ok = (routine->ports = wk_alloc(ports, sizeof *routine->ports)) &&
-            (routine->leaves = wk_alloc((size_t)leaves->count, sizeof *routine->leaves)) &&
-            (port_of = wk_alloc(buffers, sizeof *port_of));
+            (b.port_of = wk_alloc(buffers, sizeof *b.port_of)) && keep_classes(routine, args);
 
   for (size_t id = 0; ok && id < buffers; id++) {
     const wk_buffer *buffer = trace->buffers.at[id];
-    port_of[id] = wk_buffer_is_port(buffer) ? routine->port_count : -1;
-    if (port_of[id] >= 0) ok = add_port(routine, buffer, args, count);
+    b.port_of[id] = wk_buffer_is_port(buffer) ? routine->port_count : -1;
+    if (b.port_of[id] >= 0) ok = add_port(routine, buffer, args);
   }
-  for (int i = 0; ok && i < leaves->count; i++) {
-    wk_leaf *leaf = &routine->leaves[routine->leaf_count++];
-    const wk_tensor *tensor = wk_unbox_tensor(leaves->at[i]);
-    leaf->port = tensor ? port_of[wk_trace_find(trace, tensor->storage)->id] : -1;
-    if (leaf->port >= 0)
-      leaf->window = tensor->geo;
-    else
-      leaf->value = wk_box_retain(leaves->at[i]);
-  }
-  wk_free(port_of);
-  return ok ? routine : NULL;
+  wk_box traced = wk_box_object(WK_BOX_LIST, (void *)leaves);
+  if (ok) routine->results = wk_retain(wk_tree_map(traced, result_leaf, &b).list);
+  wk_free(b.port_of);
+  return routine->results ? routine : NULL;
 }

@@ -95,7 +95,7 @@ const wk_primitive wk_assertion_primitives[] = {
     {"aten::_assert_async", assert_tensor},
     {"aten::_assert_async.msg", assert_tensor},
     {"aten::_assert_scalar", assert_scalar},
-    {"aten::_assert_tensor_metadata", assert_metadata},
+    {"aten::_assert_tensor_metadata", assert_metadata, .facts = WK_OP_METADATA_ONLY},
     {"aten::sym_constrain_range", constrain_range},
     {"aten::sym_constrain_range_for_size", constrain_range, FOR_SIZE},
     {"aten::_functional_assert_async.msg", assert_tensor, FUNCTIONAL},

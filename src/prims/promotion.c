@@ -33,10 +33,10 @@ static wk_box dtype_name(const wk_args *args) {
 const wk_primitive wk_promotion_primitives[] = {
     {"aten::can_cast", can_cast},
     {"aten::promote_types", promote_types},
-    {"aten::result_type.Scalar", result_type},
+    {"aten::result_type.Scalar", result_type, .facts = WK_OP_METADATA_ONLY},
     {"aten::result_type.Scalar_Scalar", result_type},
-    {"aten::result_type.Scalar_Tensor", result_type},
-    {"aten::result_type.Tensor", result_type},
+    {"aten::result_type.Scalar_Tensor", result_type, .facts = WK_OP_METADATA_ONLY},
+    {"aten::result_type.Tensor", result_type, .facts = WK_OP_METADATA_ONLY},
     {"wick::dtype_name(int dtype) -> str", dtype_name},
     {0},
 };

@@ -7,6 +7,7 @@
 #include "dispatch/kernel.h"
 #include "dispatch/operator.h"
 #include "tensor/number.h"
+#include "tensor/wrapper.h"
 
 static const wk_geometry *geometry_of(const wk_args *args) { return &args->at[0].tensor->geo; }
 
@@ -47,13 +48,31 @@ static wk_box has_dtype_in(const wk_args *args) {
   return wk_box_bool(WK_DTYPE_BIT(geometry_of(args)->dtype) & (wk_dtype_set)args->tag);
 }
 
-/* Every tensor is strided, on the CPU, and has no pending sign. The tag is the answer. */
+/* No tensor has a pending sign. The tag is the answer. */
 static wk_box fixed_bool(const wk_args *args) { return wk_box_bool(args->tag); }
-static wk_box fixed_int(const wk_args *args) { return wk_box_int(args->tag); }
 
-static wk_box device(const wk_args *args) {
-  (void)args;
-  return wk_box_string("cpu", strlen("cpu"));
+/* Only a wrapper can claim not to be strided and on the CPU. */
+static wk_box layout(const wk_args *args) {
+  const wk_wrapper *wrapper = args->at[0].tensor->wrapper;
+  return wk_box_int(wrapper ? wrapper->layout : 0);
+}
+
+static const char *device_of(const wk_args *args) {
+  const wk_wrapper *wrapper = args->at[0].tensor->wrapper;
+  return wrapper && wrapper->device.kind == WK_BOX_STRING ? wrapper->device.string->text : "cpu";
+}
+
+static wk_box device(const wk_args *args) { return wk_box_text(device_of(args)); }
+
+enum { CPU, CUDA };
+
+static wk_box is_on(const wk_args *args) {
+  const char *type = args->tag == CUDA ? "cuda" : "cpu";
+  return wk_box_bool(strncmp(device_of(args), type, strlen(type)) == 0);
+}
+
+static wk_box requires_grad(const wk_args *args) {
+  return wk_box_bool(wk_tensor_is_tracked(args->at[0].tensor));
 }
 
 static bool names_channels_last(int64_t format, int dimensions) {
@@ -167,6 +186,8 @@ static wk_box to_list(const wk_args *args) {
   return read_lists(at[0].tensor, at[1].integer, kinds[at[2].integer]);
 }
 
+enum { METADATA = WK_OP_METADATA_ONLY };
+
 const wk_primitive wk_queries_primitives[] = {
     {"aten::Bool.Tensor", item, WK_BOX_BOOL},
     {"aten::ComplexImplicit", item, WK_BOX_COMPLEX},
@@ -177,41 +198,42 @@ const wk_primitive wk_queries_primitives[] = {
     {"aten::ScalarImplicit", item},
     {"aten::_local_scalar_dense", item},
     {"aten::_tensor_to_list", to_int_list},
-    {"aten::dim", rank},
-    {"aten::element_size", element_size},
-    {"aten::is_complex", has_dtype_in, WK_SET_COMPLEX},
-    {"aten::is_conj", fixed_bool, false},
-    {"aten::is_contiguous", is_contiguous},
-    {"aten::is_contiguous.memory_format", is_contiguous},
-    {"aten::is_floating_point", has_dtype_in, WK_SET_FLOATING},
-    {"aten::is_neg", fixed_bool, false},
-    {"aten::is_non_overlapping_and_dense", is_dense},
+    {"aten::dim", rank, .facts = METADATA},
+    {"aten::element_size", element_size, .facts = METADATA},
+    {"aten::is_complex", has_dtype_in, WK_SET_COMPLEX, .facts = METADATA},
+    {"aten::is_conj", fixed_bool, false, .facts = METADATA},
+    {"aten::is_contiguous", is_contiguous, .facts = METADATA},
+    {"aten::is_contiguous.memory_format", is_contiguous, .facts = METADATA},
+    {"aten::is_floating_point", has_dtype_in, WK_SET_FLOATING, .facts = METADATA},
+    {"aten::is_neg", fixed_bool, false, .facts = METADATA},
+    {"aten::is_non_overlapping_and_dense", is_dense, .facts = METADATA},
     {"aten::is_nonzero", item, WK_BOX_BOOL},
-    {"aten::is_same_size", is_same_size},
-    {"aten::is_set_to", is_set_to},
-    {"aten::is_signed", has_dtype_in, WK_SET_ALL & ~(WK_SET_BOOL | WK_DTYPE_BIT(WK_UINT8))},
-    {"aten::is_strides_like_format", is_strides_like_format},
+    {"aten::is_same_size", is_same_size, .facts = METADATA},
+    {"aten::is_set_to", is_set_to, .facts = METADATA},
+    {"aten::is_signed", has_dtype_in, WK_SET_ALL & ~(WK_SET_BOOL | WK_DTYPE_BIT(WK_UINT8)), .facts = METADATA},
+    {"aten::is_strides_like_format", is_strides_like_format, .facts = METADATA},
     {"aten::item", item},
-    {"aten::len.Tensor", length},
-    {"aten::numel", numel},
-    {"aten::size", per_dimension, SIZES},
-    {"aten::size.int", per_dimension, SIZES},
-    {"aten::storage_offset", storage_offset},
-    {"aten::stride", per_dimension, STRIDES},
-    {"aten::stride.int", per_dimension, STRIDES},
-    {"aten::sym_is_contiguous", is_contiguous},
-    {"aten::sym_numel", numel},
-    {"aten::sym_size", per_dimension, SIZES},
-    {"aten::sym_size.int", per_dimension, SIZES},
-    {"aten::sym_storage_offset", storage_offset},
-    {"aten::sym_stride", per_dimension, STRIDES},
-    {"aten::sym_stride.int", per_dimension, STRIDES},
-    {"prim::device", device},
-    {"prim::dtype", dtype},
-    {"prim::is_cpu", fixed_bool, true},
-    {"prim::is_cuda", fixed_bool, false},
-    {"prim::itemsize", element_size},
-    {"prim::layout", fixed_int, 0},
+    {"aten::len.Tensor", length, .facts = METADATA},
+    {"aten::numel", numel, .facts = METADATA},
+    {"aten::size", per_dimension, SIZES, .facts = METADATA},
+    {"aten::size.int", per_dimension, SIZES, .facts = METADATA},
+    {"aten::storage_offset", storage_offset, .facts = METADATA},
+    {"aten::stride", per_dimension, STRIDES, .facts = METADATA},
+    {"aten::stride.int", per_dimension, STRIDES, .facts = METADATA},
+    {"aten::sym_is_contiguous", is_contiguous, .facts = METADATA},
+    {"aten::sym_numel", numel, .facts = METADATA},
+    {"aten::sym_size", per_dimension, SIZES, .facts = METADATA},
+    {"aten::sym_size.int", per_dimension, SIZES, .facts = METADATA},
+    {"aten::sym_storage_offset", storage_offset, .facts = METADATA},
+    {"aten::sym_stride", per_dimension, STRIDES, .facts = METADATA},
+    {"aten::sym_stride.int", per_dimension, STRIDES, .facts = METADATA},
+    {"prim::device", device, .facts = METADATA},
+    {"prim::dtype", dtype, .facts = METADATA},
+    {"prim::is_cpu", is_on, CPU, .facts = METADATA},
+    {"prim::is_cuda", is_on, CUDA, .facts = METADATA},
+    {"prim::itemsize", element_size, .facts = METADATA},
+    {"prim::layout", layout, .facts = METADATA},
+    {"prim::requires_grad", requires_grad, .facts = METADATA},
     {"prim::tolist", to_list},
     {0},
 };

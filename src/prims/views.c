@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "dispatch/operator.h"
 #include "prims/copy.h"
+#include "tensor/wrapper.h"
 
 /* The tag of an operator that changes its argument's geometry, as transpose_ does. */
 enum { IN_PLACE = 1 };
@@ -13,7 +14,7 @@ static wk_tensor *self_of(const wk_args *args) { return args->at[0].tensor; }
 
 /* Makes `tensor` refer to the same elements as `view`. */
 static wk_box become(wk_tensor *tensor, wk_tensor *view) {
-  if (!view) return WK_INVALID;
+  if (!view || !wk_tensor_check_plain(tensor) || !wk_tensor_check_plain(view)) return WK_INVALID;
   wk_storage *old = tensor->storage;
   tensor->storage = wk_retain(view->storage);
   tensor->geo = view->geo;
@@ -28,7 +29,7 @@ static wk_box finish(const wk_args *args, const wk_geometry *geo) {
 
 static wk_box detach(const wk_args *args) {
   wk_tensor *self = self_of(args);
-  if (args->tag != IN_PLACE) return wk_box_tensor(wk_tensor_over(self->storage, &self->geo));
+  if (args->tag != IN_PLACE) return wk_box_tensor(wk_tensor_alias(self));
   /* Threads share a weight, which has no history, so it must stay untouched. */
   if (wk_tensor_is_tracked(self)) wk_tensor_set_history(self, NULL, 0);
   return args->at[0];
@@ -386,7 +387,7 @@ const wk_primitive wk_views_primitives[] = {
     {"aten::as_strided", as_strided},
     {"aten::as_strided_", as_strided, IN_PLACE},
     {"aten::detach", detach},
-    {"aten::detach_", detach, IN_PLACE},
+    {"aten::detach_", detach, IN_PLACE, WK_OP_METADATA_ONLY},
     {"aten::diagonal", diagonal},
     {"aten::expand", expand},
     {"aten::permute", permute},

@@ -108,14 +108,18 @@ static void point_tensor(const wk_runner *runner, const wk_input_slot *slot) {
         (int64_t)(slot->start - (uintptr_t)storage->data) / wk_dtype_size(slot->geo.dtype);
 }
 
-bool wk_runner_bind(wk_runner *runner, const wk_array *inputs, int count, bool needs_data) {
-  const wk_port *ports = runner->program->ports[WK_INPUTS].at;
-  const wk_list *last_outputs = runner->outputs;
+bool wk_runner_begin_binding(wk_runner *runner, const void *inputs, int count) {
   runner->outputs = NULL;
   if (count != runner->input_count)
     return wk_fail(WK_ERR_ARGUMENT, "the program takes %d inputs, but was given %d",
                    runner->input_count, count);
-  if (count > 0 && !wk_api_require(inputs, "inputs")) return false;
+  return count == 0 || wk_api_require(inputs, "inputs");
+}
+
+bool wk_runner_bind(wk_runner *runner, const wk_array *inputs, int count, bool needs_data) {
+  const wk_port *ports = runner->program->ports[WK_INPUTS].at;
+  const wk_list *last_outputs = runner->outputs;
+  if (!wk_runner_begin_binding(runner, inputs, count)) return false;
   for (int i = 0; i < count; i++)
     if (!read_input(runner, i, &inputs[i], needs_data))
       return wk_error_prefix("input '%s'", ports[i].name);

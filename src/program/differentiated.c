@@ -3,6 +3,7 @@
 #include "autograd/autograd.h"
 #include "passes/passes.h"
 #include "tensor/tree.h"
+#include "tensor/wrapper.h"
 
 typedef struct differentiated {
   wk_callable callable;
@@ -29,7 +30,7 @@ static wk_tensor **tensor_array(evaluation *e, int count) {
 static wk_box detached(void *unused, wk_box value) {
   (void)unused;
   if (value.kind != WK_BOX_TENSOR) return value;
-  return wk_box_tensor(wk_tensor_over(value.tensor->storage, &value.tensor->geo));
+  return wk_box_tensor(wk_tensor_alias(value.tensor));
 }
 
 static bool gather_inputs(evaluation *e, const wk_box *args, int count) {

@@ -95,7 +95,9 @@ static wk_program *load(wk_blob *blob, const char *file, const wk_load_options *
           ? wk_program_open_script(program, blob, file, options->entry)
           : wk_program_open_archive(program, blob, options->entry) || wk_error_prefix("%s", file);
   if (!opened || (options->weights && !load_weights(program, options)) ||
-      !wk_program_close_over_weights(program))
+      !wk_program_close_over_weights(program) ||
+      (options->map_weight &&
+       !wk_program_map_weights(program, options->map_weight, options->map_weight_user)))
     return NULL;
   program->planner = wk_retain(wk_planner_new(program->function, options->plan_capacity));
   return program->planner ? program : NULL;

@@ -44,6 +44,11 @@ bool wk_program_open_script(wk_program *program, wk_blob *blob, const char *file
 /* Binds the tensors of a state dict in place of an archive's weights. */
 bool wk_program_replace_weights(wk_program *program, const wk_dict *weights);
 
+/* Replaces weights and state as wk_load_options.map_weight does, in a program that is loaded but
+ * has never been planned, and has no runner and no derived program. */
+typedef wk_tensor *wk_weight_fn(void *user, const char *name, wk_tensor *weight);
+bool wk_program_map_weights(wk_program *program, wk_weight_fn *map, void *user);
+
 /* Finds what the graph writes, which gives the state, and makes `function`. */
 bool wk_program_close_over_weights(wk_program *program);
 

@@ -6,6 +6,7 @@
 #include "prims/generator.h"
 #include "program/array.h"
 #include "tensor/tree.h"
+#include "tensor/wrapper.h"
 
 static void finalize_runner(void *self) {
   wk_runner *runner = self;
@@ -74,16 +75,28 @@ static const wk_list *run_eagerly(wk_runner *runner) {
   return runner->eager_outputs = outputs;
 }
 
-static bool run(wk_runner *runner, const wk_array *inputs, int count) {
-  if (!wk_api_require(runner, "runner")) return false;
+bool wk_runner_run_bound(wk_runner *runner) {
   wk_watch_start(&runner->context.watch);
-  if (!wk_runner_bind(runner, inputs, count, true)) return false;
   /* A plan makes no operator calls for a mode to see. */
   runner->outputs = runner->executor && !wk_mode_top()
                         ? wk_executor_run(runner->executor, &runner->context, runner->arguments,
                                           runner->program->targets.count)
                         : run_eagerly(runner);
   return runner->outputs != NULL;
+}
+
+static bool run(wk_runner *runner, const wk_array *inputs, int count) {
+  return wk_api_require(runner, "runner") && wk_runner_bind(runner, inputs, count, true) &&
+         wk_runner_run_bound(runner);
+}
+
+static bool output_array(const wk_list *outputs, int index, wk_array *array) {
+  const wk_subclass *subclass = wk_tensor_subclass(wk_unbox_tensor(outputs->at[index]));
+  if (subclass)
+    return wk_fail(WK_ERR_ARGUMENT, "output %d is a %s, which only wk_runner_call can give", index,
+                   subclass->name);
+  *array = wk_array_of_box(&outputs->at[index]);
+  return true;
 }
 
 wk_status wk_runner_run(wk_runner *runner, const wk_array *inputs, int input_count) {
@@ -96,8 +109,9 @@ static bool copy_outputs(const wk_list *outputs, const wk_array *targets, int co
     return wk_fail(WK_ERR_ARGUMENT, "the program gave %d outputs, but there is room for %d",
                    outputs->count, count);
   for (int i = 0; i < count; i++) {
-    wk_array output = wk_array_of_box(&outputs->at[i]);
     if (targets[i].rank == WK_NO_RANK) continue;
+    wk_array output;
+    if (!output_array(outputs, i, &output)) return false;
     if (output.rank == WK_NO_RANK) return wk_fail(WK_ERR_ARGUMENT, "output %d is None", i);
     if (!wk_array_copy(&targets[i], &output)) return wk_error_prefix("output %d", i);
   }
@@ -145,25 +159,39 @@ wk_status wk_runner_output(const wk_runner *runner, int index, wk_array *output)
   if (index < 0 || index >= count)
     wk_fail(WK_ERR_ARGUMENT, "there is no output %d: the last run gave %d", index, count);
   else if (wk_api_require(output, "output"))
-    *output = wk_array_of_box(&runner->outputs->at[index]);
+    output_array(runner->outputs, index, output);
   return wk_error_take(NULL);
 }
 
+static bool is_elsewhere(void *storage, wk_tensor *plain) { return plain->storage != storage; }
+
 /* Whether the run allocated this storage, as one with no plan or with several regions does. */
-static bool is_fresh(const wk_runner *runner, const wk_storage *storage) {
-  for (int i = 0; i < runner->state_count; i++)
-    if (wk_runner_state_tensor(runner, i)->storage == storage) return false;
+static bool is_fresh(const wk_runner *runner, wk_storage *storage) {
+  for (int i = 0; i < runner->input_count + runner->state_count; i++) {
+    wk_tensor *argument = wk_unbox_tensor(runner->arguments[i]);
+    if (argument && !wk_tensor_visit_plain(argument, is_elsewhere, storage)) return false;
+  }
   return storage->owns_data && storage->kind == WK_STORAGE_VARIABLE;
+}
+
+/* NULL, with no error, if the memory is not the run's to hand over. */
+static wk_storage *hand_over(const wk_runner *runner, wk_storage *storage) {
+  if (is_fresh(runner, storage)) return storage;
+  wk_storage *block = runner->executor ? wk_executor_result_block(runner->executor, storage) : NULL;
+  return block ? wk_storage_borrow(storage->data, storage->bytes, WK_STORAGE_VARIABLE, block) : NULL;
+}
+
+static wk_storage *hand_over_or_clone(void *runner, wk_storage *storage) {
+  wk_storage *kept = hand_over(runner, storage);
+  return kept || wk_failed() ? kept : wk_storage_clone(storage);
 }
 
 wk_tensor *wk_runner_keep_output(const wk_runner *runner, int index) {
   wk_tensor *output = runner->outputs->at[index].tensor;
-  wk_storage *storage = output->storage;
-  if (is_fresh(runner, storage)) return wk_tensor_view(output, &output->geo);
-  wk_storage *block = runner->executor ? wk_executor_result_block(runner->executor, storage) : NULL;
-  if (!block) return wk_tensor_copy(wk_tensor_empty_like(output, output->geo.dtype), output);
-  return wk_tensor_over(
-      wk_storage_borrow(storage->data, storage->bytes, WK_STORAGE_VARIABLE, block), &output->geo);
+  if (output->wrapper) return wk_tensor_map_storages(output, hand_over_or_clone, (void *)runner);
+  wk_storage *kept = hand_over(runner, output->storage);
+  return kept ? wk_tensor_over(kept, &output->geo)
+              : wk_tensor_copy(wk_tensor_empty_like(output, output->geo.dtype), output);
 }
 
 void wk_runner_seed(wk_runner *runner, uint64_t seed) {

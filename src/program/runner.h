@@ -32,6 +32,11 @@ static inline wk_tensor *wk_runner_state_tensor(const wk_runner *runner, int ind
 /* Turns the caller's arrays into `arguments`, without allocating, and forgets the last outputs. */
 bool wk_runner_bind(wk_runner *runner, const wk_array *inputs, int count, bool needs_data);
 
+/* The first step of any binding: forgets the last outputs, and checks the number of inputs. */
+bool wk_runner_begin_binding(wk_runner *runner, const void *inputs, int count);
+/* Runs the program on `arguments`, and sets `outputs`. */
+bool wk_runner_run_bound(wk_runner *runner);
+
 /* An output of the last run, as a tensor that the caller may keep and write. Memory that the run
  * filled is handed over; a view of an input, of state or of a constant is copied. */
 wk_tensor *wk_runner_keep_output(const wk_runner *runner, int index);

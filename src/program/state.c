@@ -7,40 +7,38 @@
 #include "formats/tensor_file.h"
 #include "program/array.h"
 #include "program/runner.h"
+#include "tensor/memo.h"
 
-/* The first piece of state that lies in the same storage. */
-static int first_sharer(const wk_program *program, int index) {
-  const wk_storage *storage = wk_program_initial_state(program, index)->storage;
-  int first = 0;
-  while (wk_program_initial_state(program, first)->storage != storage) first++;
-  return first;
+static wk_storage *copy_initial(wk_storage *initial) {
+  wk_storage *copy = wk_storage_clone(initial);
+  if (initial->file_backed) wk_pages_evict(initial->data, initial->bytes);
+  return copy;
 }
 
 bool wk_runner_copy_state(wk_runner *runner) {
-  for (int i = 0; i < runner->state_count; i++) {
-    const wk_tensor *initial = wk_program_initial_state(runner->program, i);
-    int first = first_sharer(runner->program, i);
-    wk_storage *storage = first < i ? wk_runner_state_tensor(runner, first)->storage
-                                    : wk_storage_clone(initial->storage);
-    wk_tensor *tensor = storage ? wk_tensor_over(storage, &initial->geo) : NULL;
-    if (!tensor) return false;
-    if (initial->storage->file_backed)
-      wk_pages_evict(initial->storage->data, initial->storage->bytes);
-    runner->arguments[runner->input_count + i] = wk_box_retain(wk_box_tensor(tensor));
+  wk_storage_memo copies = {copy_initial};
+  for (int i = 0; i < runner->state_count && !wk_failed(); i++) {
+    wk_tensor *copy = wk_storage_memo_map(&copies, wk_program_initial_state(runner->program, i));
+    runner->arguments[runner->input_count + i] = wk_box_retain(wk_box_tensor(copy));
   }
-  return true;
+  wk_storage_memo_free(&copies);
+  return !wk_failed();
+}
+
+static void restore(wk_tensor *tensor, const wk_tensor *initial) {
+  /* Only set_ and resize_ can have swapped the storage for one of another size. */
+  if (tensor->storage->bytes < initial->storage->bytes || !wk_tensors_same_class(tensor, initial))
+    return;
+  tensor->geo = initial->geo;
+  for (int i = 0; tensor->wrapper && i < tensor->wrapper->count; i++)
+    restore(tensor->wrapper->tensors[i], initial->wrapper->tensors[i]);
+  if (initial->storage->data)
+    memcpy(tensor->storage->data, initial->storage->data, initial->storage->bytes);
 }
 
 void wk_runner_reset(wk_runner *runner) {
-  for (int i = 0; runner && i < runner->state_count; i++) {
-    const wk_tensor *initial = wk_program_initial_state(runner->program, i);
-    wk_tensor *tensor = wk_runner_state_tensor(runner, i);
-    /* Only set_ and resize_ can have swapped the storage for one of another size. */
-    if (tensor->storage->bytes < initial->storage->bytes) continue;
-    tensor->geo = initial->geo;
-    if (initial->storage->bytes && first_sharer(runner->program, i) == i)
-      memcpy(tensor->storage->data, initial->storage->data, initial->storage->bytes);
-  }
+  for (int i = 0; runner && i < runner->state_count; i++)
+    restore(wk_runner_state_tensor(runner, i), wk_program_initial_state(runner->program, i));
 }
 
 static bool find_state(const wk_runner *runner, int index, wk_array *state) {
@@ -48,6 +46,8 @@ static bool find_state(const wk_runner *runner, int index, wk_array *state) {
   if (index < 0 || index >= runner->state_count)
     return wk_fail(WK_ERR_ARGUMENT, "there is no state %d: the program has %d pieces", index,
                    runner->state_count);
+  if (!wk_tensor_check_plain(wk_runner_state_tensor(runner, index)))
+    return wk_error_prefix("state '%s'", runner->program->ports[WK_STATE].at[index].name);
   *state = wk_array_of_box(&runner->arguments[runner->input_count + index]);
   return true;
 }

@@ -50,8 +50,7 @@ wk_storage *wk_storage_clone(const wk_storage *storage) {
   return copy;
 }
 
-/* Checks a geometry that may have come from anywhere, and finds the storage that it needs. */
-static bool measure(const wk_geometry *geo, size_t *bytes) {
+bool wk_geometry_measure(const wk_geometry *geo, size_t *bytes) {
   if (!wk_dtype_is_valid(geo->dtype))
     return wk_fail(WK_ERR_ARGUMENT, "%d is not a dtype", (int)geo->dtype);
   if (!wk_sizes_check(geo->dtype, geo->rank, geo->sizes)) return false;
@@ -72,6 +71,7 @@ static bool measure(const wk_geometry *geo, size_t *bytes) {
 static void finalize_tensor(void *self) {
   wk_tensor *tensor = self;
   wk_release(tensor->storage);
+  wk_release(tensor->wrapper);
   wk_release(tensor->base);
   wk_release(tensor->history);
 }
@@ -102,7 +102,7 @@ static wk_tensor *new_tensor(wk_storage *storage, const wk_geometry *geo) {
 
 wk_tensor *wk_tensor_over(wk_storage *storage, const wk_geometry *geo) {
   size_t bytes = 0;
-  if (!storage || !measure(geo, &bytes)) return NULL;
+  if (!storage || !wk_geometry_measure(geo, &bytes)) return NULL;
   if (bytes > storage->bytes)
     return wk_fail_null(WK_ERR_ARGUMENT,
                         "sizes %s, strides %s and offset %" PRId64
@@ -120,7 +120,7 @@ wk_tensor *wk_tensor_view(wk_tensor *base, const wk_geometry *geo) {
 
 static wk_tensor *allocate(const wk_geometry *geo, bool fake) {
   size_t bytes = 0;
-  if (wk_failed() || !measure(geo, &bytes)) return NULL;
+  if (wk_failed() || !wk_geometry_measure(geo, &bytes)) return NULL;
   return new_tensor(
       fake ? wk_storage_borrow(NULL, bytes, WK_STORAGE_FAKE, NULL) : wk_storage_new(bytes), geo);
 }

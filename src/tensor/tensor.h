@@ -13,6 +13,7 @@ typedef enum wk_storage_kind {
   WK_STORAGE_WEIGHT,   /* never changes; plans know it by its `id` and fold it */
   WK_STORAGE_LITERAL,  /* never changes; plans know it by its bytes and fold it */
   WK_STORAGE_FAKE,     /* has no data, or none until a trace has run */
+  WK_STORAGE_WRAPPER,  /* never has data: see tensor/wrapper.h */
 } wk_storage_kind;
 
 typedef struct wk_storage {
@@ -30,6 +31,7 @@ typedef struct wk_storage {
 struct wk_tensor {
   wk_object object;
   wk_storage *storage;
+  struct wk_wrapper *wrapper; /* retained; NULL for a plain tensor */
   bool is_number; /* a wrapped Python scalar, which promotes as one */
   /* For autograd. A view has no history of its own: it sees part of its base's, whenever that came.
    */
@@ -55,6 +57,8 @@ static inline bool wk_storage_is_constant(const wk_storage *storage) {
 /* While this is on, the thread's wk_tensor_empty* make fake tensors. Returns the old setting. */
 bool wk_fake_mode_set(bool on);
 
+/* Checks a geometry that may have come from anywhere, and finds the storage that it needs. */
+bool wk_geometry_measure(const wk_geometry *geo, size_t *bytes);
 /* A tensor over `storage`. Fails unless `geo` is valid and lies inside it. */
 wk_tensor *wk_tensor_over(wk_storage *storage, const wk_geometry *geo);
 /* Another view of the same storage, checked likewise. */

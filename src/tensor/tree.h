@@ -1,6 +1,8 @@
 /* Nested lists, tuples and dicts as trees. Anything else, None included, is a leaf. */
 #pragma once
 
+#include <wick/subclass.h>
+
 #include "tensor/box.h"
 
 enum { WK_MAX_NESTING = 200 };
@@ -11,5 +13,4 @@ wk_box wk_tree_flatten(wk_box tree);
 wk_box wk_tree_unflatten(wk_box shape, const wk_box *leaves, int count);
 
 /* A new tree with `map` applied to each leaf. An invalid result stops it. */
-typedef wk_box wk_leaf_fn(void *context, wk_box leaf);
 wk_box wk_tree_map(wk_box tree, wk_leaf_fn *map, void *context);

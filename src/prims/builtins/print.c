@@ -8,6 +8,7 @@
 #include "prims/builtins/builtins.h"
 #include "tensor/number.h"
 #include "tensor/tree.h"
+#include "tensor/wrapper.h"
 
 /* Of a tensor with more elements, each dimension shows only its edges. */
 enum { MAX_SHOWN = 1000, EDGE_ITEMS = 3, FLOAT_DIGITS = 6 };
@@ -49,6 +50,15 @@ static void write_elements(wk_text *out, const wk_geometry *geo, int dim, const 
 }
 
 static bool write_tensor(wk_text *out, wk_tensor *tensor) {
+  if (tensor->wrapper) {
+    wk_text_printf(out, "%s(", tensor->wrapper->subclass->name);
+    for (int i = 0; i < tensor->wrapper->count; i++) {
+      if (i) wk_text_printf(out, ", ");
+      if (!write_tensor(out, tensor->wrapper->tensors[i])) return false;
+    }
+    wk_text_printf(out, ")");
+    return true;
+  }
   if (wk_tensor_numel(tensor) == 0) {
     wk_text_printf(out, "tensor([], size=%s)", wk_sizes_text(&tensor->geo).text);
     return true;

@@ -4,8 +4,6 @@
  * tensor ends a traced region; a loop over a dimension has a known length, and is unrolled. */
 #include "base/error.h"
 #include "dispatch/dispatch.h"
-#include "dispatch/kernel.h"
-#include "tensor/number.h"
 
 /* Some items of a list. */
 typedef struct span {
@@ -33,8 +31,8 @@ static bool has_count(wk_box results, int count) {
 /* False on failure too. */
 static bool holds(wk_box test) {
   if (test.kind == WK_BOX_TENSOR && wk_tensor_numel(test.tensor) == 1) {
-    const void *element = wk_tensor_observe(test.tensor);
-    return element && holds(wk_element_load(test.tensor->geo.dtype, element));
+    wk_box truth = WK_CALL("aten::is_nonzero", test);
+    return wk_box_ok(truth) && truth.boolean;
   }
   if (wk_box_is_number(test)) return wk_unbox_real(test) != 0;
   return wk_fail(WK_ERR_ARGUMENT, "the test must be a bool or a tensor with one element");
