@@ -20,7 +20,8 @@ static bool transpose_backward(wk_tensor *const *outputs, int output_count,
                                          : wk_autograd_filled_like(outputs[i], 0));
     if (!cotangents[i]) return false;
   }
-  wk_backward_request first = {outputs, cotangents, output_count, .create_graph = true, .any_class = true};
+  wk_backward_request first = {outputs, cotangents, output_count, .create_graph = true,
+                               .any_class = true};
   if (!wk_autograd_grad(&first, inputs, input_count, pulled)) return false;
 
   wk_backward_request second = {pulled, pushed, .retain_graph = true, .any_class = true};

@@ -63,7 +63,8 @@ static wk_box correct_view_primitive(const wk_op *op, const wk_box *args, int co
   wk_box fakes[WK_MAX_PARAMETERS] = {0};
   const wk_storage *storages[WK_MAX_PARAMETERS] = {0};
   for (int i = 0; i < count; i++)
-    if ((fakes[i] = stand_in(args[i])).kind == WK_BOX_TENSOR) storages[i] = fakes[i].tensor->storage;
+    if ((fakes[i] = stand_in(args[i])).kind == WK_BOX_TENSOR)
+      storages[i] = fakes[i].tensor->storage;
   const wk_tensor *plain = run_on_fakes(op, fakes, count);
   if (!plain) return WK_INVALID;
 
@@ -71,9 +72,9 @@ static wk_box correct_view_primitive(const wk_op *op, const wk_box *args, int co
   for (int i = 0; i < count; i++)
     if (storages[i] == plain->storage && is_wrapper(args[i])) source = args[i].tensor;
   if (op->facts & WK_OP_CHANGES_METADATA)
-    return source ? update(args[0].tensor, source->storage, &plain->geo, result.tensor)
-                  : update(args[0].tensor, result.tensor->storage, &result.tensor->geo,
-                           result.tensor);
+    return source
+               ? update(args[0].tensor, source->storage, &plain->geo, result.tensor)
+               : update(args[0].tensor, result.tensor->storage, &result.tensor->geo, result.tensor);
   if (plain == fakes[0].tensor) return args[0];
   return source ? view_of(source, &plain->geo, result.tensor, !plain->base) : result;
 }

@@ -1,6 +1,7 @@
 /* Calling an operator. A call passes the thread's modes, autograd and the hooks of tensor
- * subclasses, and is then answered by the first of: a registered implementation, the primitive, the built-in decomposition, the overload that it
- * derives from (for in-place, out= and _copy forms). With an error pending, a call does nothing. */
+ * subclasses, and is then answered by the first of: a registered implementation, the primitive, the
+ * built-in decomposition, the overload that it derives from (for in-place, out= and _copy forms).
+ * With an error pending, a call does nothing. */
 #pragma once
 
 #include "dispatch/operator.h"

@@ -129,8 +129,8 @@ wk_box wk_subclass_layer(const wk_op *op, const wk_box *args, int count) {
   if (found.overflows)
     return WK_FAIL_BOX(WK_ERR_UNSUPPORTED, "a call may mix at most %d subclasses", MAX_CLASSES);
   /* Autograd meets the calls inside control flow, and would lose sight of what a hook unwraps. */
-  bool is_autograds = found.has_tracked && wk_grad_mode_get() == WK_GRAD_ON &&
-                      wk_schema_takes_function(op->schema);
+  bool is_autograds =
+      found.has_tracked && wk_grad_mode_get() == WK_GRAD_ON && wk_schema_takes_function(op->schema);
   for (int i = 0; !is_autograds && i < found.count; i++) {
     wk_box result = ask(found.classes[i], op, args, count);
     if (wk_box_ok(result) || wk_failed()) return result;

@@ -32,7 +32,7 @@ struct wk_executor {
   WK_VECTOR(binding *) pinned;
   binding *latest;
   WK_VECTOR(wk_box) flat; /* room for the arguments of a call that has wrappers */
-  wk_list *results; /* of the last run, when it was not a routine's */
+  wk_list *results;       /* of the last run, when it was not a routine's */
   wk_plan *described;
   wk_profiler profiler;
 };
@@ -224,8 +224,8 @@ const wk_list *wk_executor_run(wk_executor *executor, wk_context *context, const
   if (!make_request(executor, context, args, count, &request)) return NULL;
   wk_context *outer = wk_context_swap(context);
   binding *b = find_binding(executor, request.signature);
-  const wk_list *results =
-      b ? run_binding(executor, b, request.args.flat, request.args.flat_count) : plan_and_run(executor, &request);
+  const wk_list *results = b ? run_binding(executor, b, request.args.flat, request.args.flat_count)
+                             : plan_and_run(executor, &request);
   wk_context_swap(outer);
   return results;
 }

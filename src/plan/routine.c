@@ -1,5 +1,6 @@
 /* Signatures, and the routines that serve them. */
 #include "base/cpu.h"
+#include "base/error.h"
 #include "plan/planner.h"
 #include "plan/window.h"
 #include "tensor/tree.h"

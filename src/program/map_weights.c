@@ -42,7 +42,8 @@ static bool replace(mapping *m, int index, wk_tensor *fresh) {
     if (!other || other->storage != old->storage) continue;
     if (!is_tied(m->before->at[i], old)) {
       if (!is_state(m->program, index)) continue;
-      return wk_fail(WK_ERR_UNSUPPORTED, "the program writes it, and another weight is a view of it");
+      return wk_fail(WK_ERR_UNSUPPORTED,
+                     "the program writes it, and another weight is a view of it");
     }
     if (!wk_list_set(m->program->bound, i, value)) return false;
   }

@@ -178,7 +178,8 @@ static bool is_fresh(const wk_runner *runner, wk_storage *storage) {
 static wk_storage *hand_over(const wk_runner *runner, wk_storage *storage) {
   if (is_fresh(runner, storage)) return storage;
   wk_storage *block = runner->executor ? wk_executor_result_block(runner->executor, storage) : NULL;
-  return block ? wk_storage_borrow(storage->data, storage->bytes, WK_STORAGE_VARIABLE, block) : NULL;
+  return block ? wk_storage_borrow(storage->data, storage->bytes, WK_STORAGE_VARIABLE, block)
+               : NULL;
 }
 
 static wk_storage *hand_over_or_clone(void *runner, wk_storage *storage) {

@@ -21,7 +21,8 @@ wk_box wk_wrapper_correct_aliasing(const char *name, const wk_box *args, int cou
   const wk_op *op = wk_op_find(name);
   if (op && (!args || count < op->schema->parameter_count ||
              (count > op->schema->parameter_count && !op->schema->variadic)))
-    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "%s: aliasing is corrected for a hook's own arguments", name);
+    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "%s: aliasing is corrected for a hook's own arguments",
+                       name);
   return wk_aliasing_correct(op, args, count, result);
 }
 

@@ -37,9 +37,9 @@ static wk_box join(wk_box a, wk_box b) {
   if (a.kind == WK_BOX_TENSOR && b.kind == WK_BOX_TENSOR)
     return wk_box_tensor(wk_wrapper_pair(a.tensor, b.tensor));
   if (!wk_box_is_sequence(a) || a.kind != b.kind || a.list->count != b.list->count)
-    return wk_box_same(a, b) ? a
-                             : WK_FAIL_BOX(WK_ERR_ARGUMENT,
-                                           "the halves of a TwoTensor give different answers");
+    return wk_box_same(a, b)
+               ? a
+               : WK_FAIL_BOX(WK_ERR_ARGUMENT, "the halves of a TwoTensor give different answers");
   wk_box joined = wk_box_object(a.kind, wk_box_list(NULL, 0).object);
   for (int i = 0; i < a.list->count; i++)
     if (!wk_list_append(joined.list, join(a.list->at[i], b.list->at[i]))) return WK_INVALID;

@@ -78,8 +78,8 @@ static bool read_geometry(const wk_wrapper_parts *parts, wk_geometry *geo) {
     int rank = read_ints(parts->sizes, "sizes", sizes);
     if (rank < 0 || !wk_geometry_init(geo, geo->dtype, rank, sizes)) return false;
   }
-  int strides = is_given(parts->strides) ? read_ints(parts->strides, "strides", geo->strides)
-                                         : geo->rank;
+  int strides =
+      is_given(parts->strides) ? read_ints(parts->strides, "strides", geo->strides) : geo->rank;
   if (strides != geo->rank)
     return wk_fail(WK_ERR_ARGUMENT, "got %d sizes but %d strides", geo->rank, strides);
   if (is_given(parts->storage_offset)) geo->offset = parts->storage_offset.integer;

@@ -32,7 +32,7 @@ struct wk_tensor {
   wk_object object;
   wk_storage *storage;
   struct wk_wrapper *wrapper; /* retained; NULL for a plain tensor */
-  bool is_number; /* a wrapped Python scalar, which promotes as one */
+  bool is_number;             /* a wrapped Python scalar, which promotes as one */
   /* For autograd. A view has no history of its own: it sees part of its base's, whenever that came.
    */
   struct wk_tensor *base;     /* retained; never itself a view */
