@@ -75,12 +75,12 @@ include(cmake/Public.cmake)
 include(cmake/Plugins.cmake)
 
 include(cmake/OpInfo.cmake)
-include(cmake/Dist.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(wick ${cli_sources})
 target_link_libraries(wick PRIVATE wick_opinfo)
 wick_host_plugins(wick)
+include(cmake/Dist.cmake)
 
 if(WICK_INSTALL)
   include(cmake/Install.cmake)

@@ -17,13 +17,17 @@ export CMAKE_OPTIONS
 ctest := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 system_packages := @tools/system_packages.sh
 
-.PHONY: all python install package demo check test conformance test-wheel test-packaging test-pretrained
+.PHONY: all dist python install package demo check test conformance test-wheel test-packaging test-pretrained
 .PHONY: test-aarch64 sanitize lint format bench clean
 # The targets share build/, and each is parallel in itself.
 .NOTPARALLEL:
 
 all:
 	@tools/build.sh build wick
+
+dist:
+	$(system_packages) build mpi
+	@tools/build.sh build -DWICK_MPI=ON wick wick_dist
 
 python:
 	$(system_packages) build python
@@ -34,9 +38,9 @@ install:
 	cmake --install build $(if $(PREFIX),--prefix "$(PREFIX)")
 
 package:
-	$(system_packages) build package
-	@tools/build.sh build wick_installable
-	rm -f build/wick_*.deb
+	$(system_packages) build mpi package
+	@tools/build.sh build -DWICK_MPI=ON wick_installable
+	rm -f build/wick_*.deb build/wick-dist_*.deb
 	cd build && cpack
 
 demo:
@@ -45,7 +49,7 @@ demo:
 	build/examples/classify_digits examples/digits/digits.pt2 examples/digits/held_out.txt
 
 check:
-	$(system_packages) build test
+	$(system_packages) build test mpi
 	@tools/build.sh build -DWICK_TESTS=ON all
 	$(ctest) build $(CTEST_ARGS)
 
@@ -75,13 +79,13 @@ test-aarch64:
 	@tools/test_aarch64.sh build-aarch64
 
 sanitize:
-	$(system_packages) build test
+	$(system_packages) build test mpi
 	@tools/build.sh build-sanitize -DWICK_TESTS=ON -DWICK_SANITIZE=address,undefined \
 	  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -g1" all
 	$(ctest) build-sanitize $(CTEST_ARGS)
 
 lint:
-	$(system_packages) build test lint python
+	$(system_packages) build test mpi lint python
 	$(python_packages) tools/requirements.txt
 	@tools/build.sh build -DWICK_TESTS=ON wick_ops_header
 	@$(PYTHON) tools/lint.py --jobs $(JOBS) $(ARGS)
@@ -92,9 +96,9 @@ format:
 	@$(PYTHON) tools/lint.py --fix clang-format ruff
 
 bench:
-	$(system_packages) build bench python
+	$(system_packages) build bench mpi python
 	$(python_packages) tests/requirements.txt bench/requirements.txt
-	@tools/build.sh build wick wick_shared wick_python bench_limits bench_planning
+	@tools/build.sh build -DWICK_MPI=ON wick wick_shared wick_python bench_limits bench_planning
 	$(PYTHON) -m bench $(ARGS)
 
 clean:

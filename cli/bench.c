@@ -10,7 +10,7 @@
 enum { MIN_RUNS = 5, MAX_RUNS = 100000, BUDGET_NS = 1000000000, MAX_PROFILED_RUNS = 20 };
 
 typedef struct measurements {
-  int64_t load_ns, first_run_ns;
+  int64_t load_ns, first_run_ns, peak_bytes;
   WK_VECTOR(int64_t) runs;
 } measurements;
 
@@ -24,9 +24,10 @@ bool time_run(session *s, int64_t *nanoseconds) {
   return status == WK_OK;
 }
 
-static bool wants_more(const options *chosen, int done, int64_t start) {
-  if (chosen->runs != NOT_GIVEN) return done < chosen->runs;
-  return done < MIN_RUNS || (done < MAX_RUNS && wk_clock_ns() - start < BUDGET_NS);
+static bool wants_more(const session *s, int done, int64_t start) {
+  if (s->options->runs != NOT_GIVEN) return done < s->options->runs;
+  int64_t spent = wk_clock_ns() - start;
+  return ranks_maximum(s, &spent) && (done < MIN_RUNS || (done < MAX_RUNS && spent < BUDGET_NS));
 }
 
 static int ascending(const void *left, const void *right) {
@@ -42,10 +43,12 @@ static bool measure(session *s, measurements *m) {
   progress_show("warming up", 0, 1);
   /* The first run plans, and the second still finds caches cold. */
   if (!time_run(s, &m->first_run_ns) || !time_run(s, &elapsed)) return false;
-  for (start = wk_clock_ns(); wants_more(s->options, m->runs.count, start);) {
+  for (start = wk_clock_ns(); wants_more(s, m->runs.count, start);) {
     progress_show("timing", m->runs.count, s->options->runs);
     if (!time_run(s, &elapsed) || !WK_PUSH(&m->runs, elapsed)) return false;
   }
+  m->peak_bytes = wk_peak_resident_bytes();
+  if (wk_failed() || !ranks_maximum(s, &m->peak_bytes)) return false;
   qsort(m->runs.at, (size_t)m->runs.count, sizeof *m->runs.at, ascending);
   return true;
 }
@@ -66,8 +69,8 @@ static void report(const session *s, const measurements *m, wk_text *out) {
                    "{\"load_ms\": %.6f, \"first_run_ms\": %.6f, \"min_ms\": %.6f, "
                    "\"median_ms\": %.6f, \"p99_ms\": %.6f, \"runs\": %d, \"threads\": %d, "
                    "\"isa\": \"%s\", \"peak_rss_bytes\": %" PRId64,
-                   load, first, least, median, p99, m->runs.count, threads, isa,
-                   wk_peak_resident_bytes());
+                   load, first, least, median, p99, m->runs.count, threads, isa, m->peak_bytes);
+    if (s->group) wk_text_printf(out, ", \"ranks\": %d", wk_group_size(s->group));
     return;
   }
   wk_text_printf(out,
@@ -75,8 +78,11 @@ static void report(const session *s, const measurements *m, wk_text *out) {
                  "median     %12.4f ms\np99        %12.4f ms\n%d runs on %d thread%s, %s; at most ",
                  load, first, least, median, p99, m->runs.count, threads, threads == 1 ? "" : "s",
                  isa);
-  append_bytes(out, (double)wk_peak_resident_bytes());
-  wk_text_printf(out, " resident\n");
+  append_bytes(out, (double)m->peak_bytes);
+  wk_text_printf(out, " resident");
+  if (wk_group_size(s->group) > 1)
+    wk_text_printf(out, " on each of %d ranks", wk_group_size(s->group));
+  wk_text_printf(out, "\n");
 }
 
 bool bench_command(session *s) {

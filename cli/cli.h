@@ -2,6 +2,8 @@
  * main() prints that. The whole command runs in one scope. */
 #pragma once
 
+#include <wick/dist.h>
+
 #include "base/map.h"
 #include "program/library.h"
 #include "program/runner.h"
@@ -26,7 +28,7 @@ typedef struct options {
   int64_t max_memory; /* in bytes; 0 for no limit, as for the timeout */
   double timeout;
   double rtol, atol;
-  bool eager, check_nan, grad, graph, plan, dot, json, list, verbose, help;
+  bool eager, shard, check_nan, grad, graph, plan, dot, json, list, verbose, help;
 } options;
 
 enum { NOT_GIVEN = -1 };
@@ -62,6 +64,9 @@ void deadline_apply(wk_runner *runner);
 /* session.c. A loaded program, and what running it takes. */
 typedef struct session {
   const options *options;
+  int threads;
+  wk_group *group;  /* with --shard */
+  bool is_follower; /* a rank that leaves printing and writing to the first */
   wk_library *library;
   wk_program *program;
   const wk_program *forward; /* the program as it was loaded, where `program` is its gradient */
@@ -80,6 +85,11 @@ bool session_read_inputs(session *s);
 /* Undoes what the last run wrote to its inputs. */
 bool session_refresh_inputs(session *s);
 void session_close(session *s);
+
+/* ranks.c. Joins the job's ranks; and replaces a value by the greatest of theirs, if there are any.
+ */
+bool ranks_join(session *s);
+bool ranks_maximum(const session *s, int64_t *value);
 
 /* inputs.c. Fills `values` with a tensor, a number or None for each input. */
 bool read_inputs(const wk_program *program, char *const *arguments, int count, wk_box *values);

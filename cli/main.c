@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/cpu.h"
 #include "cli.h"
 
 enum { SUCCEEDED = 0, FAILED = 1, MISUSED = 2 };
@@ -101,8 +102,10 @@ static int perform(const command_row *row, int count, char **arguments) {
   deadline_start(chosen.timeout);
   wk_memory_set_limit((size_t)chosen.max_memory);
   wk_scope scope = wk_api_begin();
-  session s = {.options = &chosen};
-  int status = row->run(&s) ? SUCCEEDED : report(FAILED);
+  session s = {&chosen, chosen.threads == NOT_GIVEN ? wk_cpu_count() : (int)chosen.threads};
+  bool done = (!chosen.shard || ranks_join(&s)) && row->run(&s);
+  if (s.group) done = wk_group_agree(s.group, done ? WK_OK : WK_ERR_RUNTIME) == WK_OK;
+  int status = done ? SUCCEEDED : s.is_follower ? FAILED : report(FAILED);
   progress_hide();
   session_close(&s);
   wk_api_end(scope);

@@ -118,7 +118,7 @@ bool opcheck_command(session *s) {
   if (chosen->isa && !wk_isa_select(chosen->isa)) return false;
   if (wk_opinfo_db_global(&db) != WK_OK) return false;
   if (!session_load_libraries(s) || !add_plugin_opinfos(db, s->library)) return false;
-  if (chosen->threads > 1 && wk_pool_new((int)chosen->threads, &s->pool) != WK_OK) return false;
+  if (s->threads > 1 && wk_pool_new(s->threads, &s->pool) != WK_OK) return false;
   for (int i = 0; i < chosen->input_count; i++)
     if (!check_pattern(db, chosen->inputs[i])) return false;
 

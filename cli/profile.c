@@ -112,7 +112,7 @@ bool profile_runs(session *s, int runs, wk_text *out) {
   bool done = collect(s, runs, &p);
   wk_text_printf(&p.events, "]}\n");
   done = done && !p.events.failed &&
-         wk_file_write(s->options->profile, p.events.data, p.events.length);
+         (s->is_follower || wk_file_write(s->options->profile, p.events.data, p.events.length));
   tally_sort(&p.kernels);
   tally_sort(&p.modules);
   if (s->options->json) {

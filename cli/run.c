@@ -26,6 +26,7 @@ bool run_command(session *s) {
   if (!session_load(s) || !session_start_runner(s) || !session_read_inputs(s) ||
       !(chosen->check_nan ? run_checking_for_nan(s) : run_repeatedly(s)))
     return false;
+  if (s->is_follower) return true;
   const wk_list *outputs = chosen->grad ? gradients_of(s) : s->runner->outputs;
   if (!outputs || (!chosen->output && !print_results(s->program, outputs))) return false;
   progress_show(chosen->output ? "writing" : NULL, 0, 1);

@@ -16,7 +16,8 @@ bool session_load(session *s) {
   wk_load_options load = {sizeof load, .entry = chosen->entry, .weights = chosen->weights};
   progress_show("loading", 0, 1);
   return (!chosen->isa || wk_isa_select(chosen->isa)) && session_load_libraries(s) &&
-         wk_program_load(chosen->program, &load, &s->program) == WK_OK &&
+         (s->group ? wk_program_load_in_group(chosen->program, &load, s->group, &s->program)
+                   : wk_program_load(chosen->program, &load, &s->program)) == WK_OK &&
          (!chosen->grad || differentiate_program(s));
 }
 
@@ -26,7 +27,7 @@ static void print_nothing(void *user, const char *text, size_t length) {
 
 bool session_start_runner(session *s) {
   const options *chosen = s->options;
-  if (chosen->threads > 1 && wk_pool_new((int)chosen->threads, &s->pool) != WK_OK) return false;
+  if (s->threads > 1 && wk_pool_new(s->threads, &s->pool) != WK_OK) return false;
   wk_runner_options run = {sizeof run, .pool = s->pool, .eager = chosen->eager,
                            .print =
                                chosen->command & (RUN | GRAD) ? progress_print : print_nothing};
@@ -70,6 +71,7 @@ void session_close(session *s) {
   wk_pool_free(s->pool);
   wk_program_free(s->program);
   wk_library_close(s->library);
+  wk_group_free(s->group);
   wk_free(s->given);
   wk_free(s->working);
   wk_free(s->inputs);

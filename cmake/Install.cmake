@@ -30,13 +30,21 @@ install(FILES ${package}/wick-config.cmake ${package}/wick-config-version.cmake
 
 # `pkg-config --static` cannot choose between two libraries of one name, so each has a file.
 file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+# Further arguments are install's.
 function(wick_pkg_config name requires libs)
   configure_file(${scripts}/wick.pc.in ${package}/${name}.pc @ONLY)
-  install(FILES ${package}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+  install(FILES ${package}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig ${ARGN})
 endfunction()
 wick_pkg_config(wick "" "-L\${libdir} -lwick")
 wick_pkg_config(wick-static "${dependency_names}" "\${libdir}/libwick.a -pthread -ldl -lm")
 wick_pkg_config(wick-opinfo wick-static "\${libdir}/libwick_opinfo.a")
+
+# A package of its own, so that the main one does not depend on MPI.
+if(TARGET wick_dist)
+  install(TARGETS wick_dist EXPORT wick-dist-targets LIBRARY COMPONENT dist)
+  install(EXPORT wick-dist-targets NAMESPACE wick:: DESTINATION ${cmake_destination} COMPONENT dist)
+  wick_pkg_config(wick-dist wick "-L\${libdir} -lwick_dist" COMPONENT dist)
+endif()
 
 if(top_level)
   set(CPACK_GENERATOR DEB)
@@ -49,6 +57,10 @@ if(top_level)
   set(CPACK_DEBIAN_PACKAGE_SECTION science)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libjson-c-dev, libdeflate-dev, libsleef-dev")
+  set(CPACK_DEB_COMPONENT_INSTALL ON)
+  set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_NAME wick)
+  set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_SUGGESTS "wick-dist, libjson-c-dev, libdeflate-dev, libsleef-dev")
+  set(CPACK_DEBIAN_DIST_PACKAGE_DEPENDS "wick (= ${PROJECT_VERSION}), openmpi-bin")
+  set(CPACK_DEBIAN_DIST_DESCRIPTION "The transport over MPI, for `wick --shard` and process groups.")
   include(CPack)
 endif()

@@ -9,11 +9,13 @@ from pathlib import Path
 import torch
 
 # These register their operators.
+import torch.distributed._functional_collectives
 import torch.nn.modules.linear_cross_entropy
 import torchvision  # noqa: F401
 import transformers.integrations.moe  # noqa: F401
 
-NAMESPACES = ("aten::", "prim::", "torch_nn::")
+COLLECTIVES = ("_c10d_functional::", "_c10d_functional_autograd::")
+NAMESPACES = ("aten::", "prim::", "torch_nn::", *COLLECTIVES)
 # Custom operators that popular libraries leave in ordinary exports.
 LIBRARY_OPERATORS = {
     "torchvision::deform_conv2d", "torchvision::nms", "torchvision::roi_align",
@@ -31,7 +33,8 @@ MAY_RETURN_INPUT = {
     "alpha_dropout", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_tensors",
     "cartesian_prod", "conj_physical", "dropout", "einsum", "feature_alpha_dropout",
     "feature_dropout", "meshgrid", "sum_to_size", "type_as", "unsafe_chunk", "unsafe_split",
-    "unsafe_split_with_sizes", "_unsafe_view", "lift",
+    "unsafe_split_with_sizes", "_unsafe_view", "lift", "_c10d_functional::wait_tensor",
+    "_c10d_functional::_wrap_tensor_autograd",
 }  # fmt: skip
 WRITES_STATISTICS = {"batch_norm", "native_batch_norm", "instance_norm", "_batch_norm_impl_index"}
 EXACT_OUT = {
@@ -51,6 +54,8 @@ def facts(schema: torch.FunctionSchema) -> list[str]:
     name = schema.name.removeprefix("aten::")
     if name in MAY_RETURN_INPUT:
         words.append("may_return_input")
+    elif name.startswith(COLLECTIVES):
+        words.append("ordered")
     if name in WRITES_STATISTICS:
         words.append("writes_statistics")
     if any(argument.is_out for argument in schema.arguments):

@@ -94,6 +94,21 @@ WK_API wk_tensor *wk_group_broadcast(wk_group *group, wk_tensor *tensor, int sou
 /* Returns when every rank has called it. False on failure. */
 WK_API bool wk_group_barrier(wk_group *group);
 
+/* ---- Programs ---- */
+
+/* Collective: wk_program_load, where the ranks that open the same file divide its checksumming.
+ * Running or preparing a runner of the program, or of one made from it, is then collective too, and
+ * the ranks' runners draw the same random numbers until they are seeded. */
+WK_API wk_status wk_program_load_in_group(const char *path, const wk_load_options *options,
+                                          wk_group *group, wk_program **program);
+
+/* Collective: wk_program_training for data parallelism. Each run is collective: a rank gives its
+ * own batch and gets its own outputs, and all take a step with the mean of their gradients. Ranks
+ * that start with equal parameters keep them equal, bit for bit. Buffers stay each rank's own. */
+WK_API wk_status wk_program_training_in_group(wk_program *program,
+                                              const wk_training_options *options, wk_group *group,
+                                              wk_program **training);
+
 #ifdef __cplusplus
 }
 #endif

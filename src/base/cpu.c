@@ -14,6 +14,7 @@
 #endif
 
 #include "base/error.h"
+#include "base/hash.h"
 
 static const char *const isa_names[WK_ISA_COUNT] = {"scalar", "avx2", "avx512", "neon"};
 
@@ -137,4 +138,14 @@ int wk_cpu_count(void) {
                       : sysconf(_SC_NPROCESSORS_ONLN);
   int64_t quota = cores_by_quota();
   return (int)wk_max(1, quota ? wk_min(cores, quota) : cores);
+}
+
+uint64_t wk_cpu_place(void) {
+  char host[256] = "";
+  cpu_set_t allowed;
+  wk_hash hash = {0};
+  if (gethostname(host, sizeof host - 1) == 0) wk_hash_bytes(&hash, host, strlen(host));
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    wk_hash_bytes(&hash, &allowed, sizeof allowed);
+  return hash.low;
 }

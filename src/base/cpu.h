@@ -19,6 +19,8 @@ void wk_isa_hide_dot_products(bool hidden);
 
 /* The cores that this process may use. */
 int wk_cpu_count(void);
+/* A number that is equal for processes that may use the same cores of the same host. */
+uint64_t wk_cpu_place(void);
 
 /* The thread's rounding and denormal controls. */
 typedef uint64_t wk_float_mode;

@@ -7,6 +7,7 @@
 static _Thread_local wk_status pending;
 static _Thread_local char message[WK_ERROR_CAPACITY];
 static _Thread_local uint64_t serial;
+static _Thread_local bool sealed;
 
 WK_PRINTF(2, 0) static void record(wk_status status, const char *format, va_list args) {
   if (pending != WK_OK) return;
@@ -17,12 +18,15 @@ WK_PRINTF(2, 0) static void record(wk_status status, const char *format, va_list
   pending = status;
   static _Atomic uint64_t errors;
   serial = ++errors;
+  sealed = false;
 }
+
+void wk_error_seal(void) { sealed = true; }
 
 uint64_t wk_error_serial(void) { return serial; }
 
 void wk_error_restore(wk_status status) {
-  if (serial == 0) wk_fail(status, "no cause was given");
+  if (status != WK_OK && serial == 0) wk_fail(status, "no cause was given");
   if (pending == WK_OK) pending = status;
 }
 
@@ -43,7 +47,7 @@ void *wk_fail_null(wk_status status, const char *format, ...) {
 }
 
 bool wk_error_prefix(const char *format, ...) {
-  if (pending == WK_OK) return false;
+  if (pending == WK_OK || sealed) return false;
   char prefix[WK_ERROR_CAPACITY / 4];
   va_list args;
   va_start(args, format);
@@ -62,7 +66,7 @@ bool wk_error_prefix(const char *format, ...) {
 
 bool wk_error_note(const char *format, ...) {
   size_t length = strlen(message);
-  if (pending == WK_OK || length + 2 >= sizeof message) return false;
+  if (pending == WK_OK || sealed || length + 2 >= sizeof message) return false;
   message[length++] = '\n';
   va_list args;
   va_start(args, format);

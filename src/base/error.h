@@ -17,9 +17,13 @@ void *wk_fail_null(wk_status status, const char *format, ...) WK_PRINTF(2, 3);
 bool wk_error_prefix(const char *format, ...) WK_PRINTF(1, 2);
 bool wk_error_note(const char *format, ...) WK_PRINTF(1, 2);
 
+/* The pending message takes no more prefixes or notes: it is about something that happened
+ * elsewhere. */
+void wk_error_seal(void);
+
 /* A number for the thread's last error, pending or taken, which no other error has. 0 for none. */
 uint64_t wk_error_serial(void);
-/* Makes the last error pending again, unless one is. */
+/* Makes the last error pending again, unless one is or `status` is WK_OK. */
 void wk_error_restore(wk_status status);
 
 static inline bool wk_failed(void) { return wk_error_status() != WK_OK; }

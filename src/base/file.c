@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -104,10 +105,20 @@ static bool read_file(wk_blob *blob, int descriptor, size_t expected, const char
   }
 }
 
+/* Without the device, whose number differs between the hosts that mount it. */
+static uint64_t identify(const struct stat *status) {
+  int64_t facts[] = {(int64_t)status->st_ino, status->st_size, status->st_ctim.tv_sec,
+                     status->st_ctim.tv_nsec};
+  wk_hash hash = {0};
+  wk_hash_bytes(&hash, facts, sizeof facts);
+  return hash.low;
+}
+
 static bool load_file(wk_blob *blob, int descriptor, wk_file_access access, const char *path) {
   struct stat status;
   if (fstat(descriptor, &status) != 0) return fail_on(path, "read it");
   size_t size = S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
+  if (size > 0) blob->identity = identify(&status);
   if (access == WK_FILE_MAP && size > 0 && map_file(blob, descriptor, size)) return true;
   return read_file(blob, descriptor, size, path);
 }

@@ -9,6 +9,9 @@ typedef struct wk_blob {
   const uint8_t *data; /* never NULL */
   size_t size;
   bool file_backed; /* lies in a file mapping, whose pages wk_pages_evict may give back */
+  bool verified;    /* a zip archive whose stored members have been checksummed */
+  /* Equal for processes that have opened the same file, on any host; 0 if it is no whole file. */
+  uint64_t identity;
   /* The rest is file.c's. */
   void *memory;
   size_t memory_size;

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "base/hash.h"
+#include "dispatch/kernel.h"
 #include "dist/group.h"
 
 enum { BALANCE, FAILURES };
@@ -101,6 +102,7 @@ static bool fail_together(wk_group *first, const wk_group *informed, claim mine,
     wk_fail(said.status, "rank %d failed: %s", witness, said.text);
   else
     report_mismatch(first, mine, &own, witness, &said);
+  if (best == OWN_FAILURE && mine != OWN_FAILURE) wk_error_seal();
   first->has_ended |= leaves;
   first->shared_error = wk_error_serial();
   return false;
@@ -119,8 +121,9 @@ bool wk_group_meet(wk_group *group, const wk_purpose *purpose) {
   if (!first) return wk_fail(WK_ERR_ARGUMENT, "the group has been freed");
   if (first->has_ended)
     return wk_fail(WK_ERR_RUNTIME, "the group has ended: a rank has left it, or MPI has failed");
+  /* A trace still runs the collectives that came before its error, so that is told later. */
   if (wk_failed())
-    return first->shared_error != wk_error_serial() &&
+    return first->shared_error != wk_error_serial() && !wk_recorder_is_on() &&
            fail_together(first, NULL, OWN_FAILURE, purpose);
   if (!finish(group, cast_vote(group, share_of(group, purpose), false))) return false;
   if (!group->votes[FAILURES] && !group->votes[BALANCE]) return true;
@@ -128,7 +131,7 @@ bool wk_group_meet(wk_group *group, const wk_purpose *purpose) {
 }
 
 wk_status wk_group_agree(wk_group *group, wk_status status) {
-  if (status != WK_OK) wk_error_restore(status);
+  wk_error_restore(status);
   if (!group) return wk_error_take(NULL);
   wk_group_conclude(group);
   /* The host has now been told, and whatever it reports next is news. */

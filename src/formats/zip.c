@@ -191,20 +191,33 @@ static void checksum_piece(void *context, const uint8_t *piece, size_t size) {
   *checksum = libdeflate_crc32(*checksum, piece, size);
 }
 
-static bool verify(const wk_blob *content, uint32_t expected) {
-  /* PyTorch writes zero when it is told to skip checksums. */
-  if (expected == 0) return true;
+uint32_t wk_zip_checksum(const wk_blob *bytes) {
   uint32_t checksum = 0;
-  wk_blob_stream(content, checksum_piece, &checksum);
-  return checksum == expected ||
+  wk_blob_stream(bytes, checksum_piece, &checksum);
+  return checksum;
+}
+
+bool wk_zip_check(const wk_zip_member *member, uint32_t checksum) {
+  return checksum == member->checksum ||
          wk_fail(WK_ERR_FORMAT, "it is damaged: its checksum (CRC-32) is %08x and should be %08x",
-                 checksum, expected);
+                 checksum, member->checksum);
+}
+
+bool wk_zip_is_stored(const wk_zip_member *member) { return member->method == STORED; }
+
+wk_blob *wk_zip_read_unchecked(const wk_zip *zip, const wk_zip_member *member) {
+  if (wk_failed()) return NULL;
+  wk_blob *content = read_content(zip, member);
+  if (!content) wk_error_prefix("member %s", member->name);
+  return content;
 }
 
 wk_blob *wk_zip_read(const wk_zip *zip, const wk_zip_member *member) {
-  if (wk_failed()) return NULL;
-  wk_blob *content = read_content(zip, member);
-  if (content && (zip->verified || verify(content, member->checksum))) return content;
+  wk_blob *content = wk_zip_read_unchecked(zip, member);
+  /* PyTorch writes zero when it is told to skip checksums. */
+  bool is_trusted =
+      member->checksum == 0 || zip->verified || (zip->blob->verified && wk_zip_is_stored(member));
+  if (!content || is_trusted || wk_zip_check(member, wk_zip_checksum(content))) return content;
   wk_error_prefix("member %s", member->name);
   return NULL;
 }

@@ -35,6 +35,12 @@ wk_blob *wk_zip_read(const wk_zip *zip, const wk_zip_member *member);
 /* The same by name; an absent member is an error. */
 wk_blob *wk_zip_read_named(const wk_zip *zip, const char *format, ...) WK_PRINTF(2, 3);
 
+/* The parts of wk_zip_read, for a caller who divides the checksumming. */
+bool wk_zip_is_stored(const wk_zip_member *member);
+wk_blob *wk_zip_read_unchecked(const wk_zip *zip, const wk_zip_member *member);
+uint32_t wk_zip_checksum(const wk_blob *bytes);
+bool wk_zip_check(const wk_zip_member *member, uint32_t checksum);
+
 /* Writes stored members. Start from {file}, and always finish, which frees the directory. */
 typedef struct wk_zip_writer {
   wk_writer *file;

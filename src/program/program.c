@@ -15,6 +15,7 @@ static void finalize_program(void *self) {
   wk_program *program = self;
   for (int i = 0; i < extra_count(program); i++) wk_release(program->extra_files[i]);
   wk_release(program->planner);
+  wk_release(program->peers);
   wk_release(program->function);
   wk_release(program->bound);
   wk_release(program->graph);
@@ -37,6 +38,7 @@ wk_program *wk_program_derive(wk_program *origin) {
   if (!program) return NULL;
   program->origin = wk_retain(origin);
   program->entry = origin->entry;
+  program->peers = wk_retain(origin->peers);
   program->archive = wk_retain(origin->archive);
   program->script = wk_retain(origin->script);
   program->graph = wk_retain(origin->graph);
@@ -69,12 +71,12 @@ const char *wk_program_join_names(wk_program *program, const char *prefix, const
   return joined;
 }
 
-static wk_blob *open_file(const char *path, const wk_load_options *options) {
+wk_blob *wk_program_open_file(const char *path, const wk_load_options *options) {
   return wk_blob_open(path, options->copy ? WK_FILE_COPY : WK_FILE_MAP);
 }
 
 static bool load_weights(wk_program *program, const wk_load_options *options) {
-  wk_blob *blob = open_file(options->weights, options);
+  wk_blob *blob = wk_program_open_file(options->weights, options);
   if (!blob) return false;
   wk_box weights = wk_tensor_file_read(blob, WK_STORAGE_WEIGHT);
   if (weights.kind != WK_BOX_DICT)
@@ -83,7 +85,7 @@ static bool load_weights(wk_program *program, const wk_load_options *options) {
          wk_error_prefix("%s", options->weights);
 }
 
-static wk_program *load(wk_blob *blob, const char *file, const wk_load_options *options) {
+wk_program *wk_program_read(wk_blob *blob, const char *file, const wk_load_options *options) {
   wk_program *program = blob ? wk_program_new() : NULL;
   if (!program) return NULL;
   program->bound = wk_box_retain(wk_box_list(NULL, 0)).list;
@@ -103,7 +105,8 @@ static wk_program *load(wk_blob *blob, const char *file, const wk_load_options *
   return program->planner ? program : NULL;
 }
 
-static bool begin_load(wk_load_options *options, const wk_load_options *given, wk_program **out) {
+bool wk_program_begin_load(wk_load_options *options, const wk_load_options *given,
+                           wk_program **out) {
   if (!wk_api_require(out, "program")) return false;
   *out = NULL;
   return wk_api_read_options(options, sizeof *options, given) &&
@@ -114,8 +117,8 @@ static bool begin_load(wk_load_options *options, const wk_load_options *given, w
 wk_status wk_program_load(const char *path, const wk_load_options *options, wk_program **program) {
   wk_scope scope = wk_api_begin();
   wk_load_options chosen;
-  if (begin_load(&chosen, options, program) && wk_api_require(path, "path"))
-    *program = wk_retain(load(open_file(path, &chosen), path, &chosen));
+  if (wk_program_begin_load(&chosen, options, program) && wk_api_require(path, "path"))
+    *program = wk_retain(wk_program_read(wk_program_open_file(path, &chosen), path, &chosen));
   return wk_api_end(scope);
 }
 
@@ -123,9 +126,9 @@ wk_status wk_program_load_memory(const void *data, size_t size, const wk_load_op
                                  wk_program **program) {
   wk_scope scope = wk_api_begin();
   wk_load_options chosen;
-  if (begin_load(&chosen, options, program) && wk_api_require(data, "data")) {
+  if (wk_program_begin_load(&chosen, options, program) && wk_api_require(data, "data")) {
     wk_blob *blob = chosen.copy ? wk_blob_copy(data, size) : wk_blob_borrow(data, size);
-    *program = wk_retain(load(blob, "<memory>", &chosen));
+    *program = wk_retain(wk_program_read(blob, "<memory>", &chosen));
   }
   return wk_api_end(scope);
 }

@@ -5,6 +5,8 @@
  * from the bound values. So the planner sees unwritten weights as constants. */
 #pragma once
 
+#include <wick/grad.h>
+
 #include "base/vector.h"
 #include "formats/pt2.h"
 #include "plan/executor.h"
@@ -12,6 +14,15 @@
 #include "script/script.h"
 
 enum { WK_ROLE_COUNT = WK_STATE + 1 };
+
+/* The other processes that run a program along with this one. A counted object; see src/dist/. */
+typedef struct wk_peers {
+  wk_object object;
+  /* Ends a call that they all make. It fails if an error is pending on any of them. */
+  bool (*conclude)(struct wk_peers *self);
+  bool same_random_numbers;
+  _Atomic uint64_t next_seed; /* for a runner, if so */
+} wk_peers;
 
 struct wk_program {
   wk_object object;
@@ -28,6 +39,7 @@ struct wk_program {
   bool writes_inputs;
   wk_callable *function;
   wk_planner *planner;
+  wk_peers *peers;                 /* mostly NULL */
   _Atomic(wk_blob *) *extra_files; /* each is read when it is first asked for */
 };
 
@@ -35,6 +47,17 @@ wk_program *wk_program_new(void);
 /* A program with the origin's graph, weights, inputs and state, but no outputs and no function yet.
  */
 wk_program *wk_program_derive(wk_program *origin);
+
+/* The steps of wk_program_load. The first clears `*out`, and reads and checks the options. */
+bool wk_program_begin_load(wk_load_options *options, const wk_load_options *given,
+                           wk_program **out);
+wk_blob *wk_program_open_file(const char *path, const wk_load_options *options);
+wk_program *wk_program_read(wk_blob *blob, const char *file, const wk_load_options *options);
+
+/* As wk_program_training. `adjust` is optional: it takes the gradients, of which some may be None,
+ * and gives a list of those that the optimizer is to use. */
+wk_program *wk_program_train(wk_program *program, const wk_training_options *options,
+                             wk_callable *adjust);
 
 /* Each gives a new program its graph, bound values, inputs, outputs and missing operators. */
 bool wk_program_open_archive(wk_program *program, wk_blob *blob, const char *entry);

@@ -38,6 +38,8 @@ static wk_runner *new_runner(wk_program *program, const wk_runner_options *optio
   runner->context.pool = options->pool;
   runner->context.print = options->print;
   runner->context.print_user = options->print_user;
+  if (program->peers && program->peers->same_random_numbers)
+    wk_runner_seed(runner, program->peers->next_seed++);
   runner->input_count = program->ports[WK_INPUTS].count;
   runner->state_count = program->ports[WK_STATE].count;
   runner->slots = wk_alloc((size_t)runner->input_count + 1, sizeof *runner->slots);
@@ -99,9 +101,17 @@ static bool output_array(const wk_list *outputs, int index, wk_array *array) {
   return true;
 }
 
+bool wk_runner_conclude(wk_runner *runner) {
+  wk_peers *peers = runner ? runner->program->peers : NULL;
+  if (peers && !peers->conclude(peers)) runner->outputs = NULL;
+  return !wk_failed();
+}
+
 wk_status wk_runner_run(wk_runner *runner, const wk_array *inputs, int input_count) {
   wk_error_take(NULL);
-  return run(runner, inputs, input_count) ? WK_OK : wk_error_take(NULL);
+  run(runner, inputs, input_count);
+  wk_runner_conclude(runner);
+  return wk_error_take(NULL);
 }
 
 static bool copy_outputs(const wk_list *outputs, const wk_array *targets, int count) {
@@ -124,6 +134,7 @@ wk_status wk_runner_run_into(wk_runner *runner, const wk_array *inputs, int inpu
   if ((output_count == 0 || wk_api_require(outputs, "outputs")) &&
       run(runner, inputs, input_count) && !copy_outputs(runner->outputs, outputs, output_count))
     runner->outputs = NULL;
+  wk_runner_conclude(runner);
   return wk_error_take(NULL);
 }
 
@@ -136,6 +147,7 @@ wk_status wk_runner_prepare(wk_runner *runner, const wk_array *inputs, int input
       !wk_mode_top())
     wk_executor_prepare(runner->executor, &runner->context, runner->arguments,
                         runner->program->targets.count);
+  wk_runner_conclude(runner);
   return wk_api_end(scope);
 }
 

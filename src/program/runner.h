@@ -41,5 +41,8 @@ bool wk_runner_run_bound(wk_runner *runner);
  * filled is handed over; a view of an input, of state or of a constant is copied. */
 wk_tensor *wk_runner_keep_output(const wk_runner *runner, int index);
 
+/* Ends a public call. Where processes run the program together, it fails on all or on none. */
+bool wk_runner_conclude(wk_runner *runner);
+
 /* Gives a new runner its own copy of the state. */
 bool wk_runner_copy_state(wk_runner *runner);

@@ -13,7 +13,7 @@ enum { STEP, RATE, COUNTERS, MOST_MOMENTS = 2, MOST_SETTINGS = 4 };
 /* Its arguments are those of `gradient`, then the counters, then each parameter's moments. */
 typedef struct training_step {
   wk_callable callable;
-  wk_callable *gradient;
+  wk_callable *gradient, *adjust;
   wk_graph *update; /* from ops/optimizers.py */
   wk_box settings[MOST_SETTINGS];
   int setting_count, moment_count, gradient_arguments, parameter_count;
@@ -35,12 +35,15 @@ static wk_box call_step(wk_callable *self, const wk_box *args, int count) {
   (void)count;
   const training_step *t = (const training_step *)self;
   wk_box results = wk_callable_call(t->gradient, args, t->gradient_arguments);
+  wk_box gradients = t->adjust && wk_box_ok(results)
+                         ? wk_callable_call(t->adjust, results.list->at, t->parameter_count)
+                         : results;
   bool ok =
       wk_box_ok(WK_CALL("aten::add_.Scalar", args[t->gradient_arguments + STEP], wk_box_int(1)));
   /* From the last, whose gradients the backward pass has only just made. */
   for (int k = t->parameter_count - 1; ok && k >= 0; k--) {
     wk_scope scope = wk_scope_begin();
-    ok = wk_box_is_none(results.list->at[k]) || update(t, args, k, results.list->at[k]);
+    ok = wk_box_is_none(gradients.list->at[k]) || update(t, args, k, gradients.list->at[k]);
     wk_scope_end(scope, NULL);
   }
   return ok ? results.list->at[t->parameter_count] : WK_INVALID;
@@ -49,6 +52,7 @@ static wk_box call_step(wk_callable *self, const wk_box *args, int count) {
 static void finalize_step(void *self) {
   training_step *t = self;
   wk_release(t->gradient);
+  wk_release(t->adjust);
   wk_release(t->update);
 }
 
@@ -192,7 +196,7 @@ static bool check_options(const wk_training_options *o, const wk_port *loss) {
   return !o->nesterov || o->momentum > 0 || wk_fail(WK_ERR_ARGUMENT, "nesterov needs a momentum");
 }
 
-static bool build(builder *b, const wk_program *origin) {
+static bool build(builder *b, const wk_program *origin, wk_callable *adjust) {
   wk_program *program = b->program;
   if (!check_options(&b->options, wk_program_port(origin, WK_OUTPUTS, 0)) ||
       !choose_parameters(b) || !make_parameters_state(b))
@@ -204,6 +208,7 @@ static bool build(builder *b, const wk_program *origin) {
   training_step *t = wk_object_new(sizeof *t + (size_t)count * sizeof(int), finalize_step);
   if (!t) return false;
   t->callable.call = call_step;
+  t->adjust = wk_retain(adjust);
   t->gradient_arguments = program->targets.count;
   t->parameter_count = count;
   for (int k = 0; k < count; k++) t->parameters[k] = argument_of(program, b->trained.at[k]);
@@ -216,16 +221,20 @@ static bool build(builder *b, const wk_program *origin) {
          (program->planner = wk_retain(wk_planner_new(program->function, 0)));
 }
 
+wk_program *wk_program_train(wk_program *program, const wk_training_options *options,
+                             wk_callable *adjust) {
+  builder b = {0};
+  bool ok = wk_api_require(program, "program") &&
+            wk_api_read_options(&b.options, sizeof b.options, options) &&
+            (b.program = wk_program_derive(program)) && build(&b, program, adjust);
+  wk_free(b.trained.at);
+  return ok ? b.program : NULL;
+}
+
 wk_status wk_program_training(wk_program *program, const wk_training_options *options,
                               wk_program **training) {
   wk_scope scope = wk_api_begin();
-  if (!wk_api_require(training, "training")) return wk_api_end(scope);
-  *training = NULL;
-  builder b = {0};
-  if (wk_api_require(program, "program") &&
-      wk_api_read_options(&b.options, sizeof b.options, options) &&
-      (b.program = wk_program_derive(program)) && build(&b, program))
-    *training = wk_retain(b.program);
-  wk_free(b.trained.at);
+  if (wk_api_require(training, "training"))
+    *training = wk_retain(wk_program_train(program, options, NULL));
   return wk_api_end(scope);
 }

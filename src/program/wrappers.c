@@ -68,11 +68,11 @@ static wk_box keep_outputs(const wk_runner *runner) {
 }
 
 wk_box wk_runner_call(wk_runner *runner, const wk_box *inputs, int count) {
-  if (wk_failed() || !wk_api_require(runner, "runner")) return WK_INVALID;
+  if (!wk_api_require(runner, "runner")) return WK_INVALID;
   wk_scope scope = wk_scope_begin();
-  bool ran = bind_boxes(runner, inputs, count) && wk_runner_run_bound(runner);
+  bool ran = !wk_failed() && bind_boxes(runner, inputs, count) && wk_runner_run_bound(runner);
   wk_box outputs = ran ? keep_outputs(runner) : WK_INVALID;
   /* They may be views of inputs that are about to be freed. */
   runner->outputs = NULL;
-  return wk_scope_end_box(scope, outputs);
+  return wk_scope_end_box(scope, wk_runner_conclude(runner) ? outputs : WK_INVALID);
 }

@@ -1,0 +1,43 @@
+/* Loading a program in a group, and ending its runs together. */
+#include "dist/programs.h"
+
+#include "base/system.h"
+
+typedef struct group_peers {
+  wk_peers peers;
+  wk_group *group;
+} group_peers;
+
+static bool conclude(wk_peers *self) { return wk_group_conclude(((group_peers *)self)->group); }
+
+static void finalize_peers(void *self) { wk_release(((group_peers *)self)->group); }
+
+bool wk_program_join(wk_program *program, wk_group *group, bool same_random_numbers) {
+  int64_t now = wk_clock_ns();
+  group_peers *made = wk_object_new(sizeof *made, finalize_peers);
+  const int64_t *seed =
+      wk_tensor_array(wk_group_broadcast(group, wk_tensor_literal(WK_INT64, 0, NULL, &now), 0))
+          .data;
+  if (!wk_group_conclude(group)) return false;
+  made->group = wk_retain(group);
+  made->peers.conclude = conclude;
+  made->peers.same_random_numbers = same_random_numbers;
+  made->peers.next_seed = (uint64_t)*seed;
+  wk_release(program->peers);
+  program->peers = wk_retain(made);
+  return true;
+}
+
+wk_status wk_program_load_in_group(const char *path, const wk_load_options *options,
+                                   wk_group *group, wk_program **program) {
+  wk_scope scope = wk_api_begin();
+  wk_load_options chosen;
+  wk_blob *file = wk_program_begin_load(&chosen, options, program) && wk_api_require(path, "path")
+                      ? wk_program_open_file(path, &chosen)
+                      : NULL;
+  if (!wk_api_require(group, "group")) return wk_api_end(scope);
+  wk_program *loaded =
+      wk_group_verify_archive(group, file, path) ? wk_program_read(file, path, &chosen) : NULL;
+  if (wk_program_join(loaded, group, true)) *program = wk_retain(loaded);
+  return wk_api_end(scope);
+}

@@ -1,0 +1,15 @@
+/* Programs that several ranks run together. */
+#pragma once
+
+#include "dist/group.h"
+#include "program/program.h"
+
+/* Collective. From now on the runs of the program, and of those derived from it, end with a meeting
+ * of the group, so they fail on all ranks or on none. With `same_random_numbers`, the ranks'
+ * unseeded runners draw alike, as they must where each repeats the others' work. With an error
+ * pending, `program` may be NULL. */
+bool wk_program_join(wk_program *program, wk_group *group, bool same_random_numbers);
+
+/* Collective. If the file is a zip archive, the ranks that have opened the same one each checksum a
+ * share of its stored members, and mark it as verified. With an error pending it may be NULL. */
+bool wk_group_verify_archive(wk_group *group, wk_blob *file, const char *path);
