@@ -31,6 +31,9 @@ const wk_check wk_checks[] = {
      BY_DIFFERENCES},
     {"in_place_autograd", "the in-place overload's derivatives, likewise",
      wk_check_in_place_autograd, BY_DIFFERENCES},
+    {"wrapper", "under a transparent wrapper, in place and differentiated too", wk_check_wrapper},
+    {"two_tensor", "under a pair, likewise", wk_check_two_tensor},
+    {"nested", "under a wrapper round a pair of wrappers, likewise", wk_check_nested},
     {0},
 };
 _Static_assert(WK_COUNT(wk_checks) <= WK_MAX_CHECKS, "the driver has a slot for each check");

@@ -65,5 +65,7 @@ wk_check_fn wk_check_aliases, wk_check_in_place, wk_check_out, wk_check_script;
 /* check_derivatives.c: the same call, differentiated. */
 wk_check_fn wk_check_reverse, wk_check_second_order, wk_check_forward,
     wk_check_forward_over_reverse, wk_check_in_place_autograd;
+/* check_subclasses.c: the same call, on wrappers. */
+wk_check_fn wk_check_wrapper, wk_check_two_tensor, wk_check_nested;
 /* check_contract.c: what the description and the schema promise. */
 wk_check_fn wk_check_samples, wk_check_errors, wk_check_schema;
