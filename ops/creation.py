@@ -104,6 +104,13 @@ def ones_like(
     return torch.empty_like(input, dtype=dtype, layout=layout, memory_format=memory_format).fill_(1)
 
 
+@register_decomposition(torch.ops.wick.empty_among.default)
+def empty_among(
+    tensors: list[Tensor], size: list[int], dtype: int, memory_format: int | None
+) -> Tensor:
+    return torch.empty(size, dtype=dtype, memory_format=memory_format)
+
+
 @register_decomposition(aten.new_empty.default)
 def new_empty(
     input: Tensor,
@@ -113,7 +120,9 @@ def new_empty(
     device: str | None,
     pin_memory: bool | None,
 ) -> Tensor:
-    return torch.empty(size, dtype=dtype_or(dtype, input.dtype), layout=layout)
+    if layout is not None and layout != torch.strided:
+        raise RuntimeError("only the strided layout is supported")
+    return torch.ops.wick.empty_among([input], size, dtype_or(dtype, input.dtype))
 
 
 @register_decomposition(aten.new_empty_strided.default)
@@ -139,7 +148,7 @@ def new_full(
     device: str | None,
     pin_memory: bool | None,
 ) -> Tensor:
-    return torch.empty(size, dtype=dtype_or(dtype, input.dtype), layout=layout).fill_(fill_value)
+    return input.new_empty(size, dtype=dtype, layout=layout).fill_(fill_value)
 
 
 @register_decomposition(aten.new_zeros.default)
@@ -151,7 +160,7 @@ def new_zeros(
     device: str | None,
     pin_memory: bool | None,
 ) -> Tensor:
-    return torch.empty(size, dtype=dtype_or(dtype, input.dtype), layout=layout).fill_(0)
+    return input.new_empty(size, dtype=dtype, layout=layout).fill_(0)
 
 
 @register_decomposition(aten.new_ones.default)
@@ -163,7 +172,7 @@ def new_ones(
     device: str | None,
     pin_memory: bool | None,
 ) -> Tensor:
-    return torch.empty(size, dtype=dtype_or(dtype, input.dtype), layout=layout).fill_(1)
+    return input.new_empty(size, dtype=dtype, layout=layout).fill_(1)
 
 
 @register_decomposition(aten.empty_permuted.default)

@@ -32,7 +32,6 @@ def grad_unchanged(grad: Tensor) -> Tensor:
 @register_derivative(aten.normal_functional.default, "input")
 @register_derivative(aten.linalg_pinv.atol_rtol_tensor, "atol")
 @register_derivative(aten.linalg_pinv.atol_rtol_tensor, "rtol")
-@register_derivative(aten.empty_like.default, "input")
 def grad_none() -> Tensor | None:
     return None
 

@@ -39,7 +39,7 @@ def joined_format(tensors: list[Tensor]) -> int:
 
 def join(pieces: list[Tensor], dim: int, dtype: int, memory_format: int) -> Tensor:
     sizes = with_size(pieces[0].size(), dim, sum([piece.size(dim) for piece in pieces]))
-    result = torch.empty(sizes, dtype=dtype, memory_format=memory_format)
+    result = torch.ops.wick.empty_among(pieces, sizes, dtype, memory_format)
     start = 0
     for piece in pieces:
         place = aten.slice.Tensor(result, dim, start, start + piece.size(dim))
@@ -116,7 +116,7 @@ def block_diag(tensors: list[Tensor]) -> Tensor:
         return torch.empty([1, 0])
     blocks = aten.atleast_2d.Sequence(tensors)
     sizes = [sum([block.size(0) for block in blocks]), sum([block.size(1) for block in blocks])]
-    result = torch.zeros(sizes, dtype=joined_dtype(blocks))
+    result = torch.ops.wick.empty_among(blocks, sizes, joined_dtype(blocks)).fill_(0)
     row, column = 0, 0
     for block in blocks:
         if block.dim() > 2:

@@ -27,7 +27,7 @@ def cropped(input: Tensor, dim: int, before: int, after: int) -> Tensor:
 @register_decomposition(aten.constant_pad_nd.default)
 def constant_pad_nd(input: Tensor, pad: list[int], value: Number) -> Tensor:
     sizes = padded_sizes(input, pad)
-    result = torch.empty(sizes, dtype=input.dtype, memory_format=suggested_format(input))
+    result = torch.ops.wick.empty_among([input], sizes, input.dtype, suggested_format(input))
     source, interior = input, result
     for i in range(len(pad) // 2):
         dim, before, after = -1 - i, max(pad[2 * i], 0), max(pad[2 * i + 1], 0)

@@ -181,7 +181,7 @@ def scatter_reduce(
     torch.ops.wick.scatter_(result, dim, index, src, combiner)
     if reduce != "mean":
         return result
-    counts = torch.full(input.size(), int(include_self), dtype=torch.int64)
+    counts = index.new_full(input.size(), int(include_self), dtype=torch.int64)
     counts = counts.scatter_add_(dim, index, value_for_each(counts, index, 1)).clamp(min=1)
     if input.is_floating_point() or input.is_complex():
         return result / counts

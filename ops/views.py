@@ -234,7 +234,9 @@ def shuffled(input: Tensor, parts: list[int], order: list[int], sizes: list[int]
     """Splits the last three dimensions into `parts`, reorders those, and joins them as `sizes`."""
     batch = input.size()[:-3]
     source = input.reshape([product(batch)] + parts).permute([0] + [d + 1 for d in order])
-    result = torch.empty(batch + sizes, dtype=input.dtype, memory_format=suggested_format(input))
+    result = torch.ops.wick.empty_among(
+        [input], batch + sizes, input.dtype, suggested_format(input)
+    )
     result.view(source.size()).copy_(source)
     return result
 

@@ -221,6 +221,8 @@ wk_box wk_autograd_layer(const wk_op *op, const wk_box *args, int count) {
     return wk_tree_map(answer_below(op, args, count), without_history, &all);
   if (wk_op_is_replaced(op) || op->registered[WK_SLOT_DERIVATIVE]) return call_registered(op, all);
 
+  if (op->facts & WK_OP_NO_GRADIENT) return answer_below(op, args, count);
+
   const wk_derivative *derivative = wk_derivative_of(op);
   if (!derivative) return WK_INVALID;
   if (is_expanded(op, derivative, args)) return wk_op_decompose(op, args, count);

@@ -39,10 +39,12 @@ enum {
   WK_OP_WRITES_STATISTICS = 1 << 4, /* running_mean and running_var, when training */
   WK_OP_POINTWISE = 1 << 5, /* each element of its result comes from the same one of each operand */
   WK_OP_EXACT_OUT = 1 << 6, /* `out` must have the result's own dtype */
-  WK_OP_SEPARATE_OUT = 1 << 7,   /* `out` may overlap no input */
-  WK_OP_USER_DEFINED = 1 << 8,   /* by wk_op_define */
-  WK_OP_ORDERED = 1 << 9,        /* its effect is ordered, as a collective's is */
-  WK_OP_METADATA_ONLY = 1 << 10, /* touches no data and makes no tensor; from its primitive's row */
+  WK_OP_SEPARATE_OUT = 1 << 7, /* `out` may overlap no input */
+  WK_OP_USER_DEFINED = 1 << 8, /* by wk_op_define */
+  WK_OP_ORDERED = 1 << 9,      /* its effect is ordered, as a collective's is */
+  /* These come from a primitive's row. */
+  WK_OP_METADATA_ONLY = 1 << 10, /* touches no data and makes no tensor */
+  WK_OP_NO_GRADIENT = 1 << 11,   /* its result does not depend on its arguments' elements */
 };
 
 /* What can be registered for an operator. */

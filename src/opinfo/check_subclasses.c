@@ -106,6 +106,8 @@ static bool check_gradients(const wk_trial *trial, nesting classes) {
       trial->subject->entry->info.reverse != WK_OPINFO_YES)
     return true;
   wk_box want = gradients(trial, wk_trial_args(trial));
+  /* That is the fault of the derivative, which has a check of its own. */
+  if (wk_failed() && wk_error_status() != WK_ERR_MEMORY) return wk_error_take(NULL);
   wk_box got = gradients(trial, dress(trial->sample->args, classes));
   for (int half = 0; half < 2; half++)
     if (!wk_compare(wk_tree_map(got, undress_leaf, &(bool){half}), want, WK_SAME_RESULTS,

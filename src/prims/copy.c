@@ -101,6 +101,13 @@ static wk_box empty(const wk_args *args) {
   return wk_box_tensor(empty_in_format(dtype, rank, sizes, format));
 }
 
+/* (tensors, size, dtype, memory_format): room for a result that is made of those tensors. They
+ * are there for their subclasses, whose hooks can then give it their class. */
+static wk_box empty_among(const wk_args *args) {
+  const wk_box *at = args->at;
+  return empty(&(wk_args){WK_BOXES(at[1], at[2], WK_NONE, WK_NONE, WK_NONE, at[3])});
+}
+
 /* (size, stride, dtype, layout, device, pin_memory) */
 static wk_box empty_strided(const wk_args *args) {
   wk_geometry geo = {0};
@@ -174,9 +181,12 @@ const wk_primitive wk_copy_primitives[] = {
     {"aten::contiguous", contiguous},
     {"aten::copy_", copy_in_place},
     {"aten::empty.memory_format", empty},
-    {"aten::empty_like", empty_like},
+    {"aten::empty_like", empty_like, .facts = WK_OP_NO_GRADIENT},
     {"aten::empty_strided", empty_strided},
     {"aten::fill_.Scalar", fill_with_number},
     {"aten::fill_.Tensor", fill_with_tensor},
+    {"wick::empty_among(Tensor[] tensors, int[] size, ScalarType dtype, "
+     "MemoryFormat? memory_format=None) -> Tensor",
+     empty_among, .facts = WK_OP_NO_GRADIENT},
     {0},
 };

@@ -4,6 +4,7 @@
 #include <wick/autograd.h>
 #include <wick/grad.h>
 
+#include "program/runner.h"
 #include "support.h"
 #include "tensor/wrapper.h"
 
@@ -345,6 +346,12 @@ static wk_tensor *sample_for(const wk_program *program) {
   return wk_test_random(port->dtype, port->rank, sizes);
 }
 
+static int steps_of(const wk_runner *runner) {
+  wk_plan_summary summary = {0};
+  assert_true(wk_executor_describe(runner->executor, NULL, NULL, &summary));
+  return summary.steps;
+}
+
 static void weights_and_state_may_be_wrappers(void **state) {
   for (int eager = 0; eager < 2; eager++) {
     wk_program *plain = load_wrapped(WK_FIXTURES "/listener.pt2", false);
@@ -354,6 +361,7 @@ static void weights_and_state_may_be_wrappers(void **state) {
     wk_tensor *first = first_output(want, input);
     assert_close(first_output(got, input), first, 1e-6);
     assert_close(first_output(got, input), first_output(want, input), 1e-6);
+    if (!eager) assert_int_equal(steps_of(got), steps_of(want));
     wk_runner_reset(got);
     assert_close(first_output(got, input), first, 1e-6);
     wk_array array;
