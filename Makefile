@@ -98,7 +98,8 @@ format:
 bench:
 	$(system_packages) build bench mpi python
 	$(python_packages) tests/requirements.txt bench/requirements.txt
-	@tools/build.sh build -DWICK_MPI=ON wick wick_shared wick_python bench_limits bench_planning
+	@tools/build.sh build -DWICK_MPI=ON wick wick_shared wick_python bench_limits bench_planning \
+	  bench_scaling
 	$(PYTHON) -m bench $(ARGS)
 
 clean:

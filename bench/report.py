@@ -114,6 +114,17 @@ def planning_section(planning: dict[str, float]) -> list[str]:
     ]
 
 
+def scaling_section(scaling: dict[str, Any]) -> list[str]:
+    rows = []
+    for name, by_size in scaling.items():
+        few, many = by_size.values()
+        times = [figure(ms[stage]) for stage in ("load_ms", "plan_ms") for ms in (few, many)]
+        rows.append([f"`{name}`", *times, f"{sum(many.values()) / sum(few.values()):.1f}x"])
+    sizes = [f"{int(nodes):,}" for nodes in next(iter(scaling.values()))]
+    header = [f"{stage}, {nodes} nodes" for stage in ("Load", "Plan") for nodes in sizes]
+    return ["### Huge graphs, in milliseconds", table(["Graph", *header, "Growth"], rows)]
+
+
 def add_section(ns: dict[str, float]) -> list[str]:
     calls = {
         "wick_numpy": "`wick.ops.aten.add.Tensor` on NumPy arrays",
@@ -152,6 +163,8 @@ def markdown(results: dict[str, Any]) -> str:
         parts += add_section(results["add"])
     if "planning" in results:
         parts += planning_section(results["planning"])
+    if "scaling" in results:
+        parts += scaling_section(results["scaling"])
     parts += ["### Size", f"The stripped `libwick.so` is {results['library_bytes'] / 1e6:.2f} MB."]
     return "\n\n".join(parts)
 

@@ -22,6 +22,7 @@ typedef struct loader {
   WK_VECTOR(wk_pt2_value) inputs, outputs;
   WK_VECTOR(wk_value *) results;
   WK_VECTOR(update) updates;
+  wk_map weights_by_name, user_inputs_by_name; /* their values; filled for the first update */
   WK_VECTOR(wk_pt2_missing) missing;
 } loader;
 
@@ -162,12 +163,21 @@ static bool add_result(loader *l, const wk_json *argument) {
   return result && WK_PUSH(&l->outputs, output) && WK_PUSH(&l->results, result);
 }
 
+static bool index_inputs(loader *l) {
+  for (int i = l->inputs.count - 1; i >= 0; i--) {
+    wk_map *index = i < l->program->weight_count ? &l->weights_by_name : &l->user_inputs_by_name;
+    const char *name = l->inputs.at[i].name;
+    if (!wk_map_put(index, name, strlen(name), l->builder.block->inputs.at[i])) return false;
+  }
+  return true;
+}
+
 static bool add_update(loader *l, const char *target, bool of_weight, const wk_json *argument) {
   wk_value *value = wk_pt2_argument(&l->builder, argument);
-  int weights = l->program->weight_count;
-  for (int i = of_weight ? 0 : weights; value && i < (of_weight ? weights : l->inputs.count); i++)
-    if (strcmp(l->inputs.at[i].name, target) == 0)
-      return WK_PUSH(&l->updates, (update){l->builder.block->inputs.at[i], value});
+  if (!value || (l->updates.count == 0 && !index_inputs(l))) return false;
+  wk_value *input =
+      wk_map_get(of_weight ? &l->weights_by_name : &l->user_inputs_by_name, target, strlen(target));
+  if (input) return WK_PUSH(&l->updates, (update){input, value});
   return wk_fail(WK_ERR_FORMAT, "it mutates %s, which is not one of its inputs", target);
 }
 
@@ -326,6 +336,8 @@ static bool load(wk_pt2 *program, wk_blob *blob, const char *name) {
   wk_free(l.outputs.at);
   wk_free(l.results.at);
   wk_free(l.updates.at);
+  wk_map_free(&l.weights_by_name);
+  wk_map_free(&l.user_inputs_by_name);
   wk_free(l.missing.at);
   if (!loaded && minor > SCHEMA_MINOR && wk_error_status() == WK_ERR_UNSUPPORTED)
     wk_error_note("It was saved by PyTorch %s, which is newer than this Wick.", program->producer);

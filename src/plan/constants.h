@@ -27,7 +27,8 @@ wk_storage *wk_constant_packed(wk_store *store, const wk_record *record, int ope
                                uint64_t format);
 
 /* Runs the calls that have made `buffer` so far, into storage in the current scope. NULL with no
- * error if they depend on anything but constants. `room` is optional storage for the result. */
+ * error if they depend on anything but constants, or if it is not folded yet and they are many.
+ * `room` is optional storage, which a large result takes. */
 wk_storage *wk_buffer_evaluate(wk_buffer *buffer, wk_storage *room);
 
 /* Gives back the pages under a window on a mapped weight, once what derives from it is made. */

@@ -6,13 +6,19 @@
 #include "plan/constants.h"
 #include "plan/window.h"
 
+/* Each link of a long chain may be asked for, as a loop's counter is. So that the chain is not run
+ * again each time, small values are remembered; and where a tracer asks, which can end its
+ * region instead, only so many calls are run. */
+enum { LARGEST_MEMO = 4096, MOST_CALLS_WHILE_TRACING = 1024 };
+
 typedef struct needed {
-  const wk_buffer *buffer;
+  wk_buffer *buffer;
   wk_storage *storage; /* retained from its first use to its last */
   int last_use;
 } needed;
 
 typedef struct evaluation {
+  int most_records;
   wk_arena arena;
   wk_map by_id;
   WK_VECTOR(needed *) buffers;
@@ -23,8 +29,13 @@ static needed *find(const evaluation *e, const wk_buffer *buffer) {
   return buffer ? wk_map_get(&e->by_id, &buffer->id, sizeof buffer->id) : NULL;
 }
 
-static bool require(evaluation *e, const wk_buffer *buffer, int time) {
-  if (!buffer || buffer->contents) return true;
+/* A second write makes a memo stale. */
+static wk_storage *known_contents(const wk_buffer *buffer) {
+  return buffer->contents ? buffer->contents : buffer->write_count == 1 ? buffer->memo : NULL;
+}
+
+static bool require(evaluation *e, wk_buffer *buffer, int time) {
+  if (!buffer || known_contents(buffer)) return true;
   if (buffer->role == WK_BUFFER_EXTERNAL) return false;
   needed *entry = find(e, buffer);
   if (!entry) {
@@ -42,7 +53,7 @@ static bool require_writers(evaluation *e, const wk_buffer *buffer) {
     const wk_record *record = use->record;
     if (!wk_use_writes(use)) continue;
     if (record->call.outputs > 1 || (record->call.kernel->flags & WK_KERNEL_ORDERED)) return false;
-    if (!WK_PUSH(&e->records, record)) return false;
+    if (e->records.count == e->most_records || !WK_PUSH(&e->records, record)) return false;
     for (int i = 0; i < record->call.count; i++)
       if (!require(e, wk_record_buffer(record, i), record->time)) return false;
   }
@@ -66,7 +77,8 @@ static bool run(evaluation *e, const wk_record *record) {
   for (int i = 0; i < record->call.count; i++) {
     const wk_buffer *buffer = wk_record_buffer(record, i);
     if (!buffer) continue;
-    const wk_storage *storage = buffer->contents ? buffer->contents : storage_of(find(e, buffer));
+    needed *entry = find(e, buffer);
+    const wk_storage *storage = entry ? storage_of(entry) : known_contents(buffer);
     if (!storage) return false;
     data[i] = (char *)storage->data + wk_window_start(&record->geo[i]);
   }
@@ -74,8 +86,11 @@ static bool run(evaluation *e, const wk_record *record) {
     return wk_error_attribute(record->origin);
 
   for (int i = 0; i < record->call.count; i++) {
-    const wk_buffer *buffer = wk_record_buffer(record, i);
+    wk_buffer *buffer = wk_record_buffer(record, i);
     needed *entry = find(e, buffer);
+    if (i < record->call.outputs && entry && buffer->write_count == 1 &&
+        buffer->bytes <= LARGEST_MEMO)
+      buffer->memo = wk_retain(entry->storage);
     if (buffer && buffer->contents) wk_constant_evict(buffer->contents, &record->geo[i]);
     if (!entry || entry->last_use != record->time) continue;
     wk_release(entry->storage);
@@ -85,8 +100,9 @@ static bool run(evaluation *e, const wk_record *record) {
 }
 
 wk_storage *wk_buffer_evaluate(wk_buffer *buffer, wk_storage *room) {
-  if (buffer->contents) return buffer->contents;
-  evaluation e = {0};
+  if (known_contents(buffer)) return wk_scope_adopt(wk_retain(known_contents(buffer)));
+  if (buffer->bytes <= LARGEST_MEMO) room = NULL;
+  evaluation e = {buffer->role == WK_BUFFER_CONSTANT ? INT32_MAX : MOST_CALLS_WHILE_TRACING};
   bool ok = require(&e, buffer, INT32_MAX);
   if (ok) find(&e, buffer)->storage = wk_retain(room);
   for (int i = 0; ok && i < e.buffers.count; i++) ok = require_writers(&e, e.buffers.at[i]->buffer);

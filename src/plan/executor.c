@@ -32,7 +32,8 @@ struct wk_executor {
   WK_VECTOR(binding *) pinned;
   binding *latest;
   WK_VECTOR(wk_box) flat; /* room for the arguments of a call that has wrappers */
-  wk_list *results;       /* of the last run, when it was not a routine's */
+  wk_sharers sharers;
+  wk_list *results; /* of the last run, when it was not a routine's */
   wk_plan *described;
   wk_profiler profiler;
 };
@@ -45,6 +46,7 @@ static void finalize_executor(void *self) {
   wk_free(executor->result_blocks.at);
   wk_free(executor->pinned.at);
   wk_free(executor->flat.at);
+  wk_free(executor->sharers.at);
   wk_release(executor->latest);
   wk_release(executor->results);
   wk_release(executor->described);
@@ -201,7 +203,8 @@ static bool add_flat(void *context, wk_tensor *plain) {
 
 static bool make_request(wk_executor *executor, const wk_context *context, const wk_box *args,
                          int count, wk_request *request) {
-  *request = (wk_request){.args = {args, args, count, count}, false, run_region, executor};
+  *request = (wk_request){
+      .args = {args, args, count, count, &executor->sharers}, false, run_region, executor};
   bool has_wrapper = false;
   for (int i = 0; i < count; i++)
     has_wrapper |= args[i].kind == WK_BOX_TENSOR && args[i].tensor->wrapper;
@@ -214,6 +217,8 @@ static bool make_request(wk_executor *executor, const wk_context *context, const
     request->args.flat = executor->flat.at;
     request->args.flat_count = executor->flat.count;
   }
+  if (!wk_sharers_link(&executor->sharers, request->args.flat, request->args.flat_count))
+    return false;
   request->signature = wk_signature_of(context, &request->args);
   return true;
 }

@@ -5,6 +5,9 @@
 #include "base/error.h"
 #include "base/memory.h"
 
+/* Placing largest first costs time for each pair of leases that are live together. */
+enum { MOST_PAIRS = 1 << 20, MOST_PAIRS_PER_LEASE = 16 };
+
 typedef struct slot {
   wk_lease *lease;
   int placed_until; /* the latest end of a placed lease in this slot's subtree; -1 for none */
@@ -15,7 +18,7 @@ typedef struct slot {
  * root. That finds those live with a given one without looking at the rest. */
 typedef struct placer {
   slot *slots, **by_size;
-  const wk_lease **neighbours;
+  wk_lease **neighbours;
   int count, neighbour_count;
 } placer;
 
@@ -33,7 +36,7 @@ static int by_falling_size(const void *a, const void *b) {
 }
 
 static int by_offset(const void *a, const void *b) {
-  return compare((*(const wk_lease *const *)a)->offset, (*(const wk_lease *const *)b)->offset);
+  return compare((*(wk_lease *const *)a)->offset, (*(wk_lease *const *)b)->offset);
 }
 
 static void find_neighbours(placer *p, const wk_lease *lease, int begin, int end) {
@@ -66,7 +69,7 @@ static void mark_placed(placer *p, slot *done) {
 static size_t tightest_gap(placer *p, const wk_lease *lease) {
   p->neighbour_count = 0;
   find_neighbours(p, lease, 0, p->count);
-  qsort(p->neighbours, (size_t)p->neighbour_count, sizeof(const wk_lease *), by_offset);
+  qsort(p->neighbours, (size_t)p->neighbour_count, sizeof(wk_lease *), by_offset);
   size_t free_from = 0, best = 0, best_size = SIZE_MAX;
   for (int i = 0; i < p->neighbour_count; i++) {
     const wk_lease *next = p->neighbours[i];
@@ -80,8 +83,7 @@ static size_t tightest_gap(placer *p, const wk_lease *lease) {
   return best_size == SIZE_MAX ? free_from : best;
 }
 
-static void place_all(placer *p, wk_placement *placement) {
-  qsort(p->slots, (size_t)p->count, sizeof *p->slots, by_first_step);
+static void place_largest_first(placer *p, wk_placement *placement) {
   for (int i = 0; i < p->count; i++) p->by_size[i] = &p->slots[i];
   qsort(p->by_size, (size_t)p->count, sizeof(slot *), by_falling_size);
   for (int i = 0; i < p->count; i++) {
@@ -91,6 +93,24 @@ static void place_all(placer *p, wk_placement *placement) {
     size_t end = lease->offset + wk_align(lease->bytes);
     if (end > placement->arena_bytes) placement->arena_bytes = end;
   }
+}
+
+static bool is_crowded(const placer *p) {
+  int64_t pairs_left = MOST_PAIRS + (int64_t)MOST_PAIRS_PER_LEASE * p->count;
+  for (int i = 0; i < p->count; i++)
+    for (int j = i + 1; j < p->count && p->slots[j].lease->first <= p->slots[i].lease->last; j++)
+      if (--pairs_left < 0) return true;
+  return false;
+}
+
+static bool place_all(placer *p, int steps, wk_placement *placement) {
+  qsort(p->slots, (size_t)p->count, sizeof *p->slots, by_first_step);
+  if (!is_crowded(p)) {
+    place_largest_first(p, placement);
+    return true;
+  }
+  for (int i = 0; i < p->count; i++) p->neighbours[i] = p->slots[i].lease;
+  return wk_place_in_order(p->neighbours, p->count, steps, &placement->arena_bytes);
 }
 
 static bool measure_live(const wk_lease *leases, int count, int steps, size_t *most) {
@@ -116,10 +136,10 @@ bool wk_place(wk_lease *leases, int count, int steps, wk_placement *placement) {
   bool ok = measure_live(leases, count, steps, &placement->live_bytes) &&
             (p.slots = wk_alloc((size_t)count, sizeof *p.slots)) &&
             (p.by_size = wk_alloc((size_t)count, sizeof(slot *))) &&
-            (p.neighbours = wk_alloc((size_t)count, sizeof(const wk_lease *)));
+            (p.neighbours = wk_alloc((size_t)count, sizeof(wk_lease *)));
   for (int i = 0; ok && i < count; i++)
     if (leases[i].bytes) p.slots[p.count++] = (slot){&leases[i], -1};
-  if (ok) place_all(&p, placement);
+  ok = ok && place_all(&p, steps, placement);
   wk_free(p.slots);
   wk_free(p.by_size);
   wk_free(p.neighbours);

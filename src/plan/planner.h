@@ -6,6 +6,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "tensor/sharing.h"
 
 /* Where a port's data lies. */
 typedef struct wk_routine_port {
@@ -33,6 +34,7 @@ typedef struct wk_routine {
 typedef struct wk_arguments {
   const wk_box *given, *flat;
   int count, flat_count;
+  const wk_sharers *sharers; /* among the flat ones */
 } wk_arguments;
 
 /* Equal for calls that one routine can serve. */

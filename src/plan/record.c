@@ -135,5 +135,8 @@ void wk_trace_close(wk_trace *trace) {
         wk_references(buffer->storage) > 1)
       buffer->role = WK_BUFFER_RESULT;
     wk_hash_word(&trace->key, buffer->role);
+    /* The passes may lay it out anew. */
+    wk_release(buffer->memo);
+    buffer->memo = NULL;
   }
 }

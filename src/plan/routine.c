@@ -6,20 +6,13 @@
 #include "tensor/tree.h"
 #include "tensor/wrapper.h"
 
-/* The first argument that is a tensor on this storage, or -1. */
-static int find_argument(const wk_box *args, int count, const wk_storage *storage) {
-  for (int i = 0; i < count; i++)
-    if (args[i].kind == WK_BOX_TENSOR && args[i].tensor->storage == storage) return i;
-  return -1;
-}
-
-static void hash_tensor(wk_hash *hash, const wk_box *args, int index) {
-  const wk_tensor *tensor = args[index].tensor;
+static void hash_tensor(wk_hash *hash, const wk_arguments *args, int index) {
+  const wk_tensor *tensor = args->flat[index].tensor;
   const wk_storage *storage = tensor->storage;
   wk_hash_geometry(hash, &tensor->geo);
   wk_hash_word(hash, storage->bytes << 1 | tensor->is_number);
   if (wk_storage_is_constant(storage)) wk_hash_word(hash, storage->id);
-  wk_hash_word(hash, (uint64_t)find_argument(args, index, storage));
+  wk_hash_word(hash, (uint64_t)args->sharers->at[index]);
 }
 
 static void hash_value(wk_hash *hash, wk_box value) {
@@ -57,7 +50,7 @@ wk_hash wk_signature_of(const wk_context *context, const wk_arguments *args) {
   wk_hash_word(&hash, (uint64_t)wk_pool_threads(context->pool) << 8 | wk_isa_current());
   for (int i = 0; i < args->flat_count; i++) {
     if (args->flat[i].kind == WK_BOX_TENSOR)
-      hash_tensor(&hash, args->flat, i);
+      hash_tensor(&hash, args, i);
     else
       hash_value(&hash, args->flat[i]);
   }
@@ -76,21 +69,18 @@ static void finalize_routine(void *self) {
   wk_release(routine->plan);
 }
 
-static bool add_port(wk_routine *routine, const wk_buffer *buffer, const wk_arguments *args) {
+static void add_port(wk_routine *routine, const wk_buffer *buffer) {
   wk_routine_port *port = &routine->ports[routine->port_count++];
   port->bytes = buffer->bytes;
-  if (buffer->role == WK_BUFFER_RESULT) {
-    port->kind = WK_PORT_RESULT;
-    port->offset = routine->result_bytes;
-    /* An overflow becomes a size that fails to allocate. */
-    if (__builtin_add_overflow(port->offset, wk_align(port->bytes), &routine->result_bytes))
-      routine->result_bytes = SIZE_MAX;
-    return true;
+  if (buffer->role != WK_BUFFER_RESULT) {
+    port->kind = WK_PORT_FIXED;
+    return;
   }
-  port->argument = find_argument(args->flat, args->flat_count, buffer->storage);
-  port->kind = port->argument >= 0 ? WK_PORT_ARGUMENT : WK_PORT_FIXED;
-  if (port->kind == WK_PORT_FIXED) port->fixed = wk_retain(buffer->storage);
-  return port->kind == WK_PORT_ARGUMENT || buffer->write_count == 0;
+  port->kind = WK_PORT_RESULT;
+  port->offset = routine->result_bytes;
+  /* An overflow becomes a size that fails to allocate. */
+  if (__builtin_add_overflow(port->offset, wk_align(port->bytes), &routine->result_bytes))
+    routine->result_bytes = SIZE_MAX;
 }
 
 static wk_storage *blank_storage(void *unused, wk_storage *storage) {
@@ -115,6 +105,29 @@ typedef struct builder {
   int *port_of; /* each buffer's, or -1 */
 } builder;
 
+/* False, with no error, if the plan writes something that is neither an argument nor a result. */
+static bool add_ports(const builder *b, const wk_arguments *args) {
+  wk_routine_port *ports = b->routine->ports;
+  wk_buffer *const *buffers = b->trace->buffers.at;
+  for (int id = 0; id < b->trace->buffers.count; id++) {
+    b->port_of[id] = wk_buffer_is_port(buffers[id]) ? b->routine->port_count : -1;
+    if (b->port_of[id] >= 0) add_port(b->routine, buffers[id]);
+  }
+  for (int i = 0; i < args->flat_count; i++) {
+    const wk_tensor *tensor = wk_unbox_tensor(args->flat[i]);
+    const wk_buffer *buffer = tensor ? wk_trace_find(b->trace, tensor->storage) : NULL;
+    if (buffer && buffer->role == WK_BUFFER_EXTERNAL)
+      ports[b->port_of[buffer->id]] =
+          (wk_routine_port){WK_PORT_ARGUMENT, i, .bytes = buffer->bytes};
+  }
+  for (int id = 0; id < b->trace->buffers.count; id++) {
+    if (b->port_of[id] < 0 || ports[b->port_of[id]].kind != WK_PORT_FIXED) continue;
+    if (buffers[id]->write_count > 0) return false;
+    ports[b->port_of[id]].fixed = wk_retain(buffers[id]->storage);
+  }
+  return true;
+}
+
 static wk_storage *result_storage(void *context, wk_storage *storage) {
   const builder *b = context;
   int port = b->port_of[wk_trace_find(b->trace, storage)->id];
@@ -136,13 +149,8 @@ wk_routine *wk_routine_new(const wk_trace *trace, wk_plan *plan, const wk_argume
   routine->plan = wk_retain(plan);
   builder b = {routine, trace};
   bool ok = (routine->ports = wk_alloc(ports, sizeof *routine->ports)) &&
-            (b.port_of = wk_alloc(buffers, sizeof *b.port_of)) && keep_classes(routine, args);
-
-  for (size_t id = 0; ok && id < buffers; id++) {
-    const wk_buffer *buffer = trace->buffers.at[id];
-    b.port_of[id] = wk_buffer_is_port(buffer) ? routine->port_count : -1;
-    if (b.port_of[id] >= 0) ok = add_port(routine, buffer, args);
-  }
+            (b.port_of = wk_alloc(buffers, sizeof *b.port_of)) && keep_classes(routine, args) &&
+            add_ports(&b, args);
   wk_box traced = wk_box_object(WK_BOX_LIST, (void *)leaves);
   if (ok) routine->results = wk_retain(wk_tree_map(traced, result_leaf, &b).list);
   wk_free(b.port_of);

@@ -8,6 +8,7 @@ void wk_trace_free(wk_trace *trace) {
   for (int i = 0; i < trace->buffers.count; i++) {
     wk_release(trace->buffers.at[i]->storage);
     wk_release(trace->buffers.at[i]->contents);
+    wk_release(trace->buffers.at[i]->memo);
   }
   wk_free(trace->records.at);
   wk_free(trace->buffers.at);

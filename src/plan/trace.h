@@ -30,6 +30,7 @@ typedef struct wk_buffer {
   size_t bytes;
   wk_storage *storage;  /* the storage that it stands for, if any; retained */
   wk_storage *contents; /* a constant's data, once it is known; retained */
+  wk_storage *memo;     /* what a small buffer held when it was last evaluated; retained */
   wk_hash value;        /* equal for buffers that end up holding the same bytes */
   unsigned ancestry;
   struct wk_use *uses; /* in no order */

@@ -3,6 +3,7 @@
 #include "program/closure.h"
 
 #include "passes/passes.h"
+#include "tensor/sharing.h"
 
 static void finalize_closure(void *self) {
   wk_closure *function = self;
@@ -60,13 +61,12 @@ bool wk_program_add_state(wk_program *program, int index, const char *name) {
          WK_PUSH(&program->ports[WK_STATE], port) && WK_PUSH(&program->targets, index);
 }
 
-static bool lies_in_written_storage(const wk_list *bound, const bool *written, int index) {
-  const wk_tensor *weight = wk_unbox_tensor(bound->at[index]);
-  for (int i = 0; weight && i < bound->count; i++)
-    if (written[i] && bound->at[i].kind == WK_BOX_TENSOR &&
-        bound->at[i].tensor->storage == weight->storage)
-      return true;
-  return false;
+static bool spread_over_storages(const wk_list *bound, bool *written) {
+  wk_sharers sharers = {0};
+  if (!wk_sharers_link(&sharers, bound->at, bound->count)) return false;
+  wk_sharers_spread(&sharers, written);
+  wk_free(sharers.at);
+  return true;
 }
 
 static bool find_state(wk_program *program, const bool *written) {
@@ -84,7 +84,7 @@ static bool find_state(wk_program *program, const bool *written) {
                      "be state",
                      name ? name : "a weight");
     }
-    if (lies_in_written_storage(bound, written, i) &&
+    if (written[i] && bound->at[i].kind == WK_BOX_TENSOR &&
         !wk_program_add_state(program, i, program->archive->inputs[i].name))
       return false;
   }
@@ -97,7 +97,8 @@ bool wk_program_close_over_weights(wk_program *program) {
   bool done =
       written &&
       (program->missing.count > 0 || wk_graph_find_written_inputs(program->graph, written)) &&
-      find_state(program, written) && wk_program_make_function(program);
+      spread_over_storages(program->bound, written) && find_state(program, written) &&
+      wk_program_make_function(program);
   wk_free(written);
   return done;
 }

@@ -2,6 +2,7 @@
 
 #include "autograd/autograd.h"
 #include "passes/passes.h"
+#include "tensor/sharing.h"
 #include "tensor/tree.h"
 #include "tensor/wrapper.h"
 
@@ -19,6 +20,7 @@ typedef struct evaluation {
   const differentiated *function;
   wk_arena arena;
   wk_list *given, *inputs; /* the graph's, before and after leaves take their places */
+  wk_sharers sharers;      /* among those that were given */
   wk_tensor **leaves, **gradients;
 } evaluation;
 
@@ -40,12 +42,7 @@ static bool gather_inputs(evaluation *e, const wk_box *args, int count) {
     if (!wk_list_append(own, args[i])) return false;
   e->given = own ? wk_closure_inputs(d->forward, own->at, own->count) : NULL;
   e->inputs = wk_tree_map(wk_box_object(WK_BOX_LIST, e->given), detached, NULL).list;
-  return e->inputs;
-}
-
-static bool is_tied(wk_box value, const wk_tensor *weight) {
-  return value.kind == WK_BOX_TENSOR && value.tensor->storage == weight->storage &&
-         wk_geometry_equal(&value.tensor->geo, &weight->geo);
+  return e->inputs && wk_sharers_link(&e->sharers, e->given->at, e->given->count);
 }
 
 /* Two inputs over the same memory are two variables, but tied weights are one. */
@@ -65,8 +62,9 @@ static bool make_leaf(evaluation *e, int k) {
   wk_box leaf = wk_box_tensor(e->leaves[k] = wk_autograd_leaf(wk_unbox_tensor(value)));
   if (d->written[at]) return wk_box_ok(WK_CALL("aten::copy_", e->inputs->at[at], leaf));
   bool is_weight = d->forward->bound->at[at].kind == WK_BOX_TENSOR;
-  for (int i = 0; is_weight && i < e->given->count; i++)
-    if (is_tied(e->given->at[i], given)) wk_list_set(e->inputs, i, leaf);
+  for (int i = at; is_weight && i >= 0; i = wk_sharers_after(&e->sharers, i, at))
+    if (wk_geometry_equal(&e->given->at[i].tensor->geo, &given->geo))
+      wk_list_set(e->inputs, i, leaf);
   return wk_list_set(e->inputs, at, leaf);
 }
 
@@ -121,6 +119,7 @@ static wk_box call_differentiated(wk_callable *self, const wk_box *args, int cou
   wk_box results = evaluate(&e, args, count);
   wk_grad_mode_set(mode);
   wk_arena_free(&e.arena);
+  wk_free(e.sharers.at);
   return wk_scope_end_box(scope, results);
 }
 

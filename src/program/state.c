@@ -67,10 +67,13 @@ wk_status wk_runner_set_state(wk_runner *runner, int index, const wk_array *valu
   return wk_error_take(NULL);
 }
 
-static wk_box current_weight(const wk_runner *runner, int index) {
-  for (int i = runner->input_count; i < runner->program->targets.count; i++)
-    if (runner->program->targets.at[i] == index) return runner->arguments[i];
-  return runner->program->bound->at[index];
+/* The program's bound values, with the runner's state in its places. */
+static const wk_list *current_weights(const wk_runner *runner) {
+  const wk_program *program = runner->program;
+  wk_list *weights = wk_box_list(program->bound->at, program->bound->count).list;
+  for (int i = runner->input_count; weights && i < program->targets.count; i++)
+    wk_list_set(weights, program->targets.at[i], runner->arguments[i]);
+  return weights;
 }
 
 wk_status wk_runner_save_weights(const wk_runner *runner, const char *path) {
@@ -78,8 +81,9 @@ wk_status wk_runner_save_weights(const wk_runner *runner, const char *path) {
   if (!wk_api_require(runner, "runner") || !wk_api_require(path, "path")) return wk_api_end(scope);
   const wk_pt2 *archive = runner->program->archive;
   wk_box weights = wk_box_dict();
-  for (int i = 0; archive && i < archive->weight_count; i++) {
-    wk_box value = current_weight(runner, i);
+  const wk_list *current = archive ? current_weights(runner) : NULL;
+  for (int i = 0; current && i < archive->weight_count; i++) {
+    wk_box value = current->at[i];
     if (archive->inputs[i].in_state_dict && value.kind == WK_BOX_TENSOR)
       wk_dict_set(weights.dict, wk_box_text(archive->inputs[i].name), value);
   }

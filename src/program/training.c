@@ -7,6 +7,7 @@
 
 #include "dispatch/dispatch.h"
 #include "program/differentiated.h"
+#include "tensor/sharing.h"
 
 enum { STEP, RATE, COUNTERS, MOST_MOMENTS = 2, MOST_SETTINGS = 4 };
 
@@ -60,6 +61,10 @@ typedef struct builder {
   wk_program *program;
   wk_training_options options;
   WK_VECTOR(int) trained; /* inputs of the graph; of tied ones, the first */
+  /* These are by input of the graph. */
+  wk_sharers sharers;
+  bool *changes;
+  int *argument; /* the one that feeds it, or -1 */
 } builder;
 
 static wk_tensor *weight_at(const builder *b, int index) {
@@ -76,13 +81,23 @@ static bool is_trainable(const builder *b, int index) {
 }
 
 static bool train(builder *b, int index) {
-  const wk_tensor *weight = weight_at(b, index);
-  for (int k = 0; k < b->trained.count; k++) {
-    const wk_tensor *other = weight_at(b, b->trained.at[k]);
-    if (other->storage == weight->storage && wk_geometry_equal(&other->geo, &weight->geo))
+  for (int i = index; i >= 0; i = wk_sharers_after(&b->sharers, i, index))
+    if (b->changes[i] && wk_geometry_equal(&weight_at(b, i)->geo, &weight_at(b, index)->geo))
       return true;
-  }
+  b->changes[index] = true;
   return WK_PUSH(&b->trained, index);
+}
+
+static bool survey_inputs(builder *b) {
+  const wk_program *program = b->program;
+  int count = program->bound->count;
+  if (!wk_sharers_link(&b->sharers, program->bound->at, count) ||
+      !(b->changes = wk_alloc((size_t)count, sizeof *b->changes)) ||
+      !(b->argument = wk_alloc((size_t)count, sizeof *b->argument)))
+    return false;
+  for (int i = 0; i < count; i++) b->argument[i] = -1;
+  for (int i = 0; i < program->targets.count; i++) b->argument[program->targets.at[i]] = i;
+  return true;
 }
 
 static bool choose_parameters(builder *b) {
@@ -101,22 +116,13 @@ static bool choose_parameters(builder *b) {
   return b->trained.count > 0 || wk_fail(WK_ERR_ARGUMENT, "the program has no parameter to train");
 }
 
-/* The argument that feeds an input of the graph, or -1. */
-static int argument_of(const wk_program *program, int index) {
-  for (int i = 0; i < program->targets.count; i++)
-    if (program->targets.at[i] == index) return i;
-  return -1;
-}
-
 /* Every weight on a trained one's storage, since it changes with it. */
 static bool make_parameters_state(builder *b) {
+  wk_sharers_spread(&b->sharers, b->changes);
   for (int i = 0; i < b->program->archive->weight_count; i++) {
-    bool changes = false;
-    for (int k = 0; weight_at(b, i) && k < b->trained.count; k++)
-      changes |= weight_at(b, i)->storage == weight_at(b, b->trained.at[k])->storage;
-    if (changes && argument_of(b->program, i) < 0 &&
-        !wk_program_add_state(b->program, i, name_of(b, i)))
-      return false;
+    if (!b->changes[i] || b->argument[i] >= 0) continue;
+    b->argument[i] = b->program->targets.count;
+    if (!wk_program_add_state(b->program, i, name_of(b, i))) return false;
   }
   return wk_program_make_function(b->program);
 }
@@ -198,7 +204,7 @@ static bool check_options(const wk_training_options *o, const wk_port *loss) {
 
 static bool build(builder *b, const wk_program *origin, wk_callable *adjust) {
   wk_program *program = b->program;
-  if (!check_options(&b->options, wk_program_port(origin, WK_OUTPUTS, 0)) ||
+  if (!check_options(&b->options, wk_program_port(origin, WK_OUTPUTS, 0)) || !survey_inputs(b) ||
       !choose_parameters(b) || !make_parameters_state(b))
     return false;
   for (int i = 0; i < origin->ports[WK_OUTPUTS].count; i++)
@@ -211,7 +217,7 @@ static bool build(builder *b, const wk_program *origin, wk_callable *adjust) {
   t->adjust = wk_retain(adjust);
   t->gradient_arguments = program->targets.count;
   t->parameter_count = count;
-  for (int k = 0; k < count; k++) t->parameters[k] = argument_of(program, b->trained.at[k]);
+  for (int k = 0; k < count; k++) t->parameters[k] = b->argument[b->trained.at[k]];
   wk_differentiation wanted = {program->ports[WK_INPUTS].count, 0, b->trained.at, count,
                                .of_loss = true};
   t->gradient = wk_retain(wk_closure_differentiate((wk_closure *)program->function, &wanted));
@@ -228,6 +234,9 @@ wk_program *wk_program_train(wk_program *program, const wk_training_options *opt
             wk_api_read_options(&b.options, sizeof b.options, options) &&
             (b.program = wk_program_derive(program)) && build(&b, program, adjust);
   wk_free(b.trained.at);
+  wk_free(b.sharers.at);
+  wk_free(b.changes);
+  wk_free(b.argument);
   return ok ? b.program : NULL;
 }
 

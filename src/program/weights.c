@@ -1,9 +1,8 @@
 /* Replacing a program's weights. As with load_state_dict, a new value shows through every weight
  * that is tied to the old one or is a view of it. */
-#include <string.h>
-
 #include "prims/copy.h"
 #include "program/program.h"
+#include "tensor/sharing.h"
 
 static wk_tensor *weight_at(const wk_program *program, int index) {
   return wk_unbox_tensor(program->bound->at[index]);
@@ -17,14 +16,9 @@ static bool bind(wk_program *program, int index, wk_tensor *tensor) {
   return true;
 }
 
-static bool shares_storage(const wk_program *program, int index, const wk_storage *storage) {
-  return weight_at(program, index) && weight_at(program, index)->storage == storage;
-}
-
-static bool has_other_views(const wk_program *program, const wk_tensor *weight) {
-  for (int i = 0; i < program->bound->count; i++)
-    if (shares_storage(program, i, weight->storage) &&
-        !wk_geometry_equal(&weight_at(program, i)->geo, &weight->geo))
+static bool has_other_views(const wk_program *program, const wk_sharers *sharers, int index) {
+  for (int i = index; i >= 0; i = wk_sharers_after(sharers, i, index))
+    if (!wk_geometry_equal(&weight_at(program, i)->geo, &weight_at(program, index)->geo))
       return true;
   return false;
 }
@@ -42,40 +36,47 @@ static wk_tensor *in_copy_of_storage(wk_tensor *old, wk_tensor *value) {
   return copy ? wk_tensor_copy(wk_tensor_over(copy, &old->geo), value) : NULL;
 }
 
-static bool replace(wk_program *program, wk_tensor *old, wk_tensor *value) {
+static bool replace(wk_program *program, const wk_sharers *sharers, int index, wk_tensor *value) {
+  wk_tensor *old = weight_at(program, index);
   if (!wk_geometry_same_sizes(&old->geo, &value->geo))
     return wk_fail(WK_ERR_ARGUMENT, "its sizes are %s, but the program has %s",
                    wk_sizes_text(&value->geo).text, wk_sizes_text(&old->geo).text);
   if (!wk_dtype_can_cast(value->geo.dtype, old->geo.dtype))
     return wk_fail(WK_ERR_ARGUMENT, "it is %s, but the program has %s",
                    wk_dtype_name(value->geo.dtype), wk_dtype_name(old->geo.dtype));
-  bool viewed = has_other_views(program, old);
+  bool viewed = has_other_views(program, sharers, index);
   wk_tensor *fresh = viewed ? in_copy_of_storage(old, value) : in_place_of(old, value);
   if (!fresh) return false;
   fresh->storage->kind = WK_STORAGE_WEIGHT;
-  wk_storage *storage = wk_retain(old->storage);
-  bool done = true;
-  for (int i = 0; done && i < program->bound->count; i++)
-    if (shares_storage(program, i, storage))
-      done = bind(program, i,
-                  viewed ? wk_tensor_over(fresh->storage, &weight_at(program, i)->geo) : fresh);
-  wk_release(storage);
-  return done;
+  for (int i = index; i >= 0; i = wk_sharers_after(sharers, i, index))
+    if (!bind(program, i,
+              viewed ? wk_tensor_over(fresh->storage, &weight_at(program, i)->geo) : fresh))
+      return false;
+  return true;
 }
 
-static wk_tensor *find_weight(const wk_program *program, const char *name) {
-  for (int i = 0; program->archive && i < program->archive->weight_count; i++)
-    if (strcmp(program->archive->inputs[i].name, name) == 0 && weight_at(program, i))
-      return weight_at(program, i);
-  return wk_fail_null(WK_ERR_ARGUMENT, "the program has no tensor of that name");
+/* Each weight's position, by its name. */
+static wk_box index_weights(const wk_program *program) {
+  wk_box positions = wk_box_dict();
+  for (int i = program->archive ? program->archive->weight_count - 1 : -1; i >= 0; i--)
+    if (weight_at(program, i) &&
+        !wk_dict_set(positions.dict, wk_box_text(program->archive->inputs[i].name), wk_box_int(i)))
+      return WK_INVALID;
+  return positions;
 }
 
 bool wk_program_replace_weights(wk_program *program, const wk_dict *weights) {
-  for (int i = 0; i < weights->keys->count; i++) {
-    const char *name = weights->keys->at[i].string->text;
-    wk_tensor *old = find_weight(program, name);
-    if (!old || !replace(program, old, weights->values->at[i].tensor))
-      return wk_error_prefix("the weight '%s'", name);
+  wk_box positions = index_weights(program);
+  wk_sharers sharers = {0};
+  bool ok =
+      wk_box_ok(positions) && wk_sharers_link(&sharers, program->bound->at, program->bound->count);
+  for (int i = 0; ok && i < weights->keys->count; i++) {
+    wk_box name = weights->keys->at[i], position = wk_dict_get(positions.dict, name);
+    ok = wk_box_ok(position)
+             ? replace(program, &sharers, (int)position.integer, weights->values->at[i].tensor)
+             : wk_fail(WK_ERR_ARGUMENT, "the program has no tensor of that name");
+    if (!ok) wk_error_prefix("the weight '%s'", name.string->text);
   }
-  return true;
+  wk_free(sharers.at);
+  return ok;
 }

@@ -1,4 +1,4 @@
-/* Variables, and what happens to them where a path forks and meets again: a test narrows their
+/* What happens to variables where a path forks and meets again: a test narrows their
  * types in each arm, and those that differ at the end become outputs of the `if`. */
 #include <stdio.h>
 
@@ -6,36 +6,6 @@
 
 /* How many `and`, `or` and `not` are followed in search of what a test says about a type. */
 enum { MAX_NARROWING_STEPS = 256 };
-
-const wk_variable *wk_variable_find(const wk_variable *variables, const char *name) {
-  while (variables && !wk_same_text(variables->name, name)) variables = variables->older;
-  return variables;
-}
-
-static void push_variable(wk_compiler *c, wk_variable variable) {
-  variable.older = c->path.variables;
-  const wk_variable *copy = wk_arena_copy(c->arena, &variable, sizeof variable);
-  if (copy) c->path.variables = copy;
-}
-
-/* A name also marks a list as one that the script can reach again, and so may change. */
-static void give_name(wk_value *value, const char *name) {
-  if (value->name) return;
-  value->name = name;
-  const wk_node *tuple = wk_made_by(value, WK_NODE_TUPLE);
-  for (int i = 0; name && tuple && i < tuple->inputs.count; i++)
-    give_name(tuple->inputs.at[i], name);
-}
-
-void wk_variable_set(wk_compiler *c, const char *name, wk_value *value) {
-  if (!value) return;
-  if (!value->name) give_name(value, wk_arena_strndup(&c->graph->arena, name, strlen(name)));
-  push_variable(c, (wk_variable){name, value});
-}
-
-void wk_variable_spoil(wk_compiler *c, const char *name, const char *problem) {
-  push_variable(c, (wk_variable){name, .problem = problem});
-}
 
 const char *wk_describe_clash(wk_compiler *c, const wk_type *a, const wk_type *b) {
   char text[256];
@@ -52,6 +22,7 @@ const wk_value *wk_value_root(const wk_value *value) {
 typedef struct narrowing {
   const wk_value *root;
   int steps;
+  bool tests_a_type; /* of any value */
 } narrowing;
 
 static const wk_type *narrow_by_instance(const wk_type *type, const wk_type *tested, bool truth) {
@@ -67,6 +38,7 @@ static const wk_type *narrow(narrowing *n, const wk_type *type, const wk_value *
   const wk_node *node = test->producer;
   if (!type || !node || ++n->steps > MAX_NARROWING_STEPS) return type;
   if (node->kind == WK_NODE_CONSTANT) return node->constant.boolean == truth ? type : NULL;
+  n->tests_a_type |= node->kind == WK_NODE_IS_INSTANCE;
   if (node->kind == WK_NODE_IS_INSTANCE && wk_value_root(node->inputs.at[0]) == n->root)
     return narrow_by_instance(type, node->tested_type, truth);
   if (node->kind == WK_NODE_OPERATOR && wk_same_text(node->op->schema->name, "aten::__not__"))
@@ -87,12 +59,12 @@ static const wk_type *narrow(narrowing *n, const wk_type *type, const wk_value *
 
 static void narrow_variables(wk_compiler *c, const wk_value *test, bool truth) {
   const wk_variable *all = c->path.variables;
-  for (const wk_variable *v = all; v; v = v->older) {
-    bool open = wk_value_is(v->value, WK_TYPE_OPTIONAL) || wk_value_is(v->value, WK_TYPE_NUMBER) ||
-                wk_value_is(v->value, WK_TYPE_ANY);
-    if (!open || wk_variable_find(all, v->name) != v) continue;
-    const wk_type *type =
-        narrow(&(narrowing){wk_value_root(v->value)}, v->value->type, test, truth);
+  for (const wk_variable *v = wk_variable_narrowable(all); v;
+       v = wk_variable_narrowable(v->older)) {
+    if (wk_variable_find(all, v->name) != v) continue;
+    narrowing n = {wk_value_root(v->value)};
+    const wk_type *type = narrow(&n, v->value->type, test, truth);
+    if (!n.tests_a_type) return;
     if (type && type != v->value->type)
       wk_variable_set(c, v->name, wk_emit_refine(c, v->value, type));
   }

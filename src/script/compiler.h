@@ -14,6 +14,8 @@ typedef struct wk_variable {
   wk_value *value;
   const char *problem; /* why it cannot be read, when there is no value */
   const struct wk_variable *older;
+  const struct wk_variable *narrowable; /* the newest, from here on, whose type a test can narrow */
+  const struct wk_name_trie *index;
 } wk_variable;
 
 /* The graph has no jumps. `break`, `continue` and `return` fill an exit record with the outputs of
@@ -118,11 +120,17 @@ wk_value *wk_coerce(wk_compiler *c, wk_value *value, const wk_type *type, const 
 /* A type to which both convert with no leeway. NULL, with no error, if there is none. */
 const wk_type *wk_common_type(const wk_value *a, const wk_value *b);
 
-/* branch.c: variables, and paths that fork and meet. */
+/* variables.c */
 
 const wk_variable *wk_variable_find(const wk_variable *variables, const char *name);
 void wk_variable_set(wk_compiler *c, const char *name, wk_value *value);
 void wk_variable_spoil(wk_compiler *c, const char *name, const char *problem);
+static inline const wk_variable *wk_variable_narrowable(const wk_variable *variables) {
+  return variables ? variables->narrowable : NULL;
+}
+
+/* branch.c: paths that fork and meet. */
+
 const char *wk_describe_clash(wk_compiler *c, const wk_type *a, const wk_type *b);
 /* The value of which this one is a narrowing, or itself. */
 const wk_value *wk_value_root(const wk_value *value);

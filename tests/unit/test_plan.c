@@ -315,25 +315,29 @@ static void planning_survives_any_failed_allocation(void **state) {
   wk_test_each_allocation_failure(plan_and_run, call);
 }
 
-static void blocks_that_are_live_together_never_share_bytes(void **state) {
-  enum { LEASES = 60, STEPS = 40 };
-  for (int trial = 0; trial < 200; trial++) {
-    wk_lease leases[LEASES];
-    for (int i = 0; i < LEASES; i++) {
-      int first = (int)wk_test_int(0, STEPS - 1);
-      leases[i] = (wk_lease){(size_t)wk_test_int(1, 2000), first,
-                             (int)wk_min(STEPS - 1, first + wk_test_int(0, 9))};
-    }
-    wk_placement placement;
-    assert_true(wk_place(leases, LEASES, STEPS, &placement));
-    assert_in_range(placement.arena_bytes, placement.live_bytes, placement.live_bytes * 3 / 2);
-    for (const wk_lease *a = leases; a < leases + LEASES; a++) {
-      assert_true(a->offset + a->bytes <= placement.arena_bytes);
-      for (const wk_lease *b = leases; b < a; b++)
-        assert_true(a->last < b->first || b->last < a->first || a->offset + a->bytes <= b->offset ||
-                    b->offset + b->bytes <= a->offset);
-    }
+static void check_placement(int count, int steps, int longest_life) {
+  wk_lease *leases = wk_storage_new((size_t)count * sizeof *leases)->data;
+  for (int i = 0; i < count; i++) {
+    int first = (int)wk_test_int(0, steps - 1);
+    leases[i] = (wk_lease){(size_t)wk_test_int(1, 2000), first,
+                           (int)wk_min(steps - 1, first + wk_test_int(0, longest_life))};
   }
+  wk_placement placement;
+  assert_true(wk_place(leases, count, steps, &placement));
+  assert_in_range(placement.arena_bytes, placement.live_bytes, placement.live_bytes * 3 / 2);
+  for (const wk_lease *a = leases; a < leases + count; a++) {
+    bool apart = a->offset + a->bytes <= placement.arena_bytes && a->offset % WK_CACHE_LINE == 0;
+    for (const wk_lease *b = leases; b < a; b++)
+      apart &= a->last < b->first || b->last < a->first || a->offset + a->bytes <= b->offset ||
+               b->offset + b->bytes <= a->offset;
+    assert_true(apart);
+  }
+}
+
+static void blocks_that_are_live_together_never_share_bytes(void **state) {
+  for (int trial = 0; trial < 200; trial++) check_placement(60, 40, 9);
+  /* So many at once that they are placed in order. */
+  check_placement(5000, 3000, 600);
 }
 
 int main(void) {

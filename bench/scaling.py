@@ -1,0 +1,98 @@
+"""Shows that loading and planning grow linearly with a graph: python -m bench.scaling [CASE...]."""
+
+import argparse
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bench import huge_graphs as graphs
+from bench import report
+from bench.files import CACHE
+
+SIZES = (10_000, 100_000)
+PATIENCE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Case:
+    file: str
+    write: Callable[[int, Path], None]
+    purpose: str = ""  # "grad" or "train"
+
+
+def archive(shape: Callable[[graphs.Graph, int], None], purpose: str = "") -> Case:
+    def write(nodes: int, path: Path) -> None:
+        graphs.write_archive(graphs.graph_of(shape, nodes), path)
+
+    return Case(f"{shape.__name__}.pt2", write, purpose)
+
+
+def script(shape: Callable[[graphs.Graph, int], None]) -> Case:
+    def write(nodes: int, path: Path) -> None:
+        graphs.write_script(graphs.graph_of(shape, nodes), path)
+
+    return Case(f"{shape.__name__}.py", write)
+
+
+CASES = {
+    f"{case.file} {case.purpose}".strip(): case
+    for case in (
+        archive(graphs.chain),
+        archive(graphs.chain, "grad"),
+        archive(graphs.fan),
+        archive(graphs.live_buffers),
+        archive(graphs.in_place_writes),
+        archive(graphs.constants),
+        archive(graphs.weights),
+        archive(graphs.weights, "train"),
+        archive(graphs.state),
+        archive(graphs.inputs),
+        script(graphs.chain),
+        script(graphs.fan),
+        script(graphs.live_buffers),
+        script(graphs.in_place_writes),
+        Case("branches.py", graphs.write_branches),
+    )
+}
+
+
+def time_case(case: Case, nodes: int, build: Path, folder: Path) -> dict[str, float]:
+    path = folder / f"{nodes}_{case.file}"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        case.write(nodes, draft := path.with_suffix(".part"))
+        draft.rename(path)
+    command = [str(build / "bench_scaling"), str(path), case.purpose]
+    done = subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=PATIENCE_SECONDS)
+    return json.loads(done.stdout)
+
+
+def measure(
+    build: Path, names: Iterable[str] = CASES, sizes: Iterable[int] = SIZES
+) -> dict[str, Any]:
+    """Milliseconds of CPU time, by case and by number of nodes."""
+    results: dict[str, Any] = {}
+    for name in names:
+        results[name] = {str(n): time_case(CASES[name], n, build, CACHE / "scaling") for n in sizes}
+        print(f"{name}: {results[name]}", file=sys.stderr)
+    return results
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench.scaling", description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--sizes", nargs=2, type=int, default=SIZES)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(CASES):
+        parser.error(f"there is no case {unknown.pop()}")
+    results = measure(options.build, options.cases or CASES, options.sizes)
+    print(*report.scaling_section(results), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()
