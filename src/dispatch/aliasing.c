@@ -32,7 +32,7 @@ static bool is_wrapper(wk_box value) { return wk_tensor_subclass(wk_unbox_tensor
 
 /* ---- View primitives, whose outer geometry comes from running them on fake tensors ---- */
 
-static bool is_view_primitive(const wk_op *op) {
+bool wk_op_is_view_primitive(const wk_op *op) {
   const wk_schema *schema = op->schema;
   if (!op->primitive || wk_op_is_replaced(op) || schema->result_type->kind != WK_TYPE_TENSOR)
     return false;
@@ -40,42 +40,46 @@ static bool is_view_primitive(const wk_op *op) {
          (schema->results[0].alias_sets && !schema->results[0].written);
 }
 
-static wk_box stand_in(wk_box argument) {
+static wk_box stand_in(void *unused, wk_box argument) {
+  (void)unused;
   const wk_tensor *tensor = wk_unbox_tensor(argument);
-  if (!tensor) return argument;
+  if (!tensor || tensor->is_number) return argument;
   wk_storage *storage = wk_storage_borrow(NULL, tensor->storage->bytes, WK_STORAGE_FAKE, NULL);
   return wk_box_tensor(wk_tensor_over(storage, &tensor->geo));
 }
 
-static wk_tensor *run_on_fakes(const wk_op *op, const wk_box *fakes, int count) {
+wk_dry_run wk_op_dry_run(const wk_op *op, const wk_box *args, int count) {
+  wk_box fakes[WK_MAX_PARAMETERS] = {0};
+  const wk_storage *storages[WK_MAX_PARAMETERS] = {0};
+  for (int i = 0; i < count; i++)
+    if ((fakes[i] = wk_tree_map(args[i], stand_in, NULL)).kind == WK_BOX_TENSOR)
+      storages[i] = fakes[i].tensor->storage;
   wk_recorder *recorder = wk_recorder_swap(NULL);
   wk_mode *modes = wk_mode_swap(NULL);
   bool was_fake = wk_fake_mode_set(true);
-  wk_box result = wk_failed() ? WK_INVALID : wk_op_expand(op, fakes, count);
+  wk_dry_run run = {wk_failed() ? NULL : wk_unbox_tensor(wk_op_expand(op, fakes, count)), -1};
   wk_fake_mode_set(was_fake);
   wk_mode_swap(modes);
   wk_recorder_swap(recorder);
-  return wk_unbox_tensor(result);
+  for (int i = 0; run.result && i < count; i++)
+    if (storages[i] == run.result->storage) run.viewed = i;
+  run.is_self = run.result == wk_unbox_tensor(fakes[0]);
+  return run;
 }
 
 static wk_box correct_view_primitive(const wk_op *op, const wk_box *args, int count,
                                      wk_box result) {
-  wk_box fakes[WK_MAX_PARAMETERS] = {0};
-  const wk_storage *storages[WK_MAX_PARAMETERS] = {0};
-  for (int i = 0; i < count; i++)
-    if ((fakes[i] = stand_in(args[i])).kind == WK_BOX_TENSOR)
-      storages[i] = fakes[i].tensor->storage;
-  const wk_tensor *plain = run_on_fakes(op, fakes, count);
+  wk_dry_run run = wk_op_dry_run(op, args, count);
+  const wk_tensor *plain = run.result;
   if (!plain) return WK_INVALID;
 
-  wk_tensor *source = NULL;
-  for (int i = 0; i < count; i++)
-    if (storages[i] == plain->storage && is_wrapper(args[i])) source = args[i].tensor;
+  wk_tensor *source =
+      run.viewed >= 0 && is_wrapper(args[run.viewed]) ? args[run.viewed].tensor : NULL;
   if (op->facts & WK_OP_CHANGES_METADATA)
     return source
                ? update(args[0].tensor, source->storage, &plain->geo, result.tensor)
                : update(args[0].tensor, result.tensor->storage, &result.tensor->geo, result.tensor);
-  if (plain == fakes[0].tensor) return args[0];
+  if (run.is_self) return args[0];
   return source ? view_of(source, &plain->geo, result.tensor, !plain->base) : result;
 }
 
@@ -128,7 +132,7 @@ wk_box wk_aliasing_correct(const wk_op *op, const wk_box *args, int count, wk_bo
   if (wk_schema_takes_function(schema) || schema->variadic_results || schema->result_count == 0 ||
       !wk_type_admits(schema->result_type, result))
     return result;
-  if (is_view_primitive(op) && is_wrapper(args[0]) && is_wrapper(result))
+  if (wk_op_is_view_primitive(op) && is_wrapper(args[0]) && is_wrapper(result))
     return correct_view_primitive(op, args, count, result);
   if (schema->result_count == 1) return correct_result(op, args, 0, result);
   wk_box results = wk_box_tuple(NULL, 0);

@@ -12,6 +12,8 @@
 static _Thread_local wk_recorder *recorder;
 
 wk_recorder *wk_recorder_swap(wk_recorder *next) {
+  static _Atomic uint64_t last_serial;
+  if (next && !next->serial) next->serial = ++last_serial;
   wk_recorder *before = recorder;
   recorder = next;
   return before;
@@ -22,6 +24,8 @@ bool wk_can_read_now(wk_tensor *tensor) {
 }
 
 bool wk_recorder_is_on(void) { return recorder; }
+
+uint64_t wk_recorder_serial(void) { return recorder ? recorder->serial : 0; }
 
 bool wk_recorder_flush(void) { return !recorder || recorder->flush(recorder); }
 

@@ -123,6 +123,7 @@ typedef struct wk_recorder {
   bool (*record)(struct wk_recorder *self, const wk_call *call, wk_tensor *const *operands);
   const void *(*observe)(struct wk_recorder *self, wk_tensor *tensor);
   bool (*flush)(struct wk_recorder *self);
+  uint64_t serial; /* from wk_recorder_swap */
 } wk_recorder;
 
 /* Whether a launch would simply read its data: it has some, and neither a recorder nor autograd
@@ -132,5 +133,7 @@ bool wk_can_read_now(wk_tensor *tensor);
 /* Sets this thread's recorder, or none, and returns the previous one. */
 wk_recorder *wk_recorder_swap(wk_recorder *next);
 bool wk_recorder_is_on(void);
+/* Tells this thread's trace from every other in the process. 0 if there is none. */
+uint64_t wk_recorder_serial(void);
 /* Under a trace, runs all that is recorded so far and begins a new region. */
 bool wk_recorder_flush(void);

@@ -52,6 +52,7 @@ typedef enum wk_op_slot {
   WK_SLOT_IMPLEMENTATION, /* a wk_callable */
   WK_SLOT_SHAPE_RULE,     /* a wk_callable, for the kernels of dispatch/foreign.h */
   WK_SLOT_DERIVATIVE,     /* autograd's */
+  WK_SLOT_SHARDED,        /* a wk_callable, for calls on sharded tensors */
   WK_SLOT_COUNT
 } wk_op_slot;
 

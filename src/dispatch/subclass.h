@@ -10,3 +10,14 @@ wk_box wk_subclass_layer(const wk_op *op, const wk_box *args, int count);
 
 /* wk_wrapper_correct_aliasing, for a hook's own arguments. */
 wk_box wk_aliasing_correct(const wk_op *op, const wk_box *args, int count, wk_box result);
+
+/* Whether it is a primitive that may give, or make its argument, another window on a storage. */
+bool wk_op_is_view_primitive(const wk_op *op);
+
+/* An operator that gives one tensor, run on plain fakes with its arguments' outer geometry. */
+typedef struct wk_dry_run {
+  wk_tensor *result; /* NULL on failure */
+  int viewed;        /* the argument on whose storage it lies, or -1 */
+  bool is_self;      /* it is the first argument itself */
+} wk_dry_run;
+wk_dry_run wk_op_dry_run(const wk_op *op, const wk_box *args, int count);

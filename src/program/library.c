@@ -54,9 +54,8 @@ void wk_registration_release(wk_registration *handle) {
   wk_free(handle);
 }
 
-/* Ends a public call. `made` is empty if that has failed. */
-static wk_status finish(wk_scope scope, wk_library *library, wk_registration made,
-                        wk_registration **handle) {
+wk_status wk_library_finish(wk_scope scope, wk_library *library, wk_registration made,
+                            wk_registration **handle) {
   wk_registration *kept = wk_library_keep(library, made);
   if (handle) *handle = kept;
   return wk_api_end(scope);
@@ -71,11 +70,11 @@ static const wk_op *find(const char *name) {
 wk_status wk_library_define(wk_library *library, const char *schema, wk_registration **handle) {
   wk_scope scope = wk_api_begin();
   bool ok = wk_api_require(library, "library") && wk_api_require(schema, "schema");
-  return finish(scope, library, (wk_registration){.handle = ok ? wk_op_define(schema) : NULL},
-                handle);
+  return wk_library_finish(scope, library,
+                           (wk_registration){.handle = ok ? wk_op_define(schema) : NULL}, handle);
 }
 
-static const wk_op *find_for_function(const wk_library *library, const char *name,
+const wk_op *wk_library_find_operator(const wk_library *library, const char *name,
                                       wk_function *function) {
   if (!function) return wk_fail_null(WK_ERR_ARGUMENT, "the function to register is NULL");
   return wk_api_require(library, "library") ? find(name) : NULL;
@@ -84,12 +83,12 @@ static const wk_op *find_for_function(const wk_library *library, const char *nam
 static wk_status attach(wk_library *library, const char *name, wk_foreign_kind kind,
                         wk_function *function, void *user, wk_registration **handle) {
   wk_scope scope = wk_api_begin();
-  const wk_op *op = find_for_function(library, name, function);
+  const wk_op *op = wk_library_find_operator(library, name, function);
   wk_callable *callable =
       op ? wk_foreign_new(kind, op, op->schema->result_type, function, user) : NULL;
   wk_op_slot slot = kind == WK_FOREIGN_RULE ? WK_SLOT_SHAPE_RULE : WK_SLOT_IMPLEMENTATION;
-  return finish(scope, library, (wk_registration){.handle = wk_op_attach(op, slot, callable)},
-                handle);
+  return wk_library_finish(scope, library,
+                           (wk_registration){.handle = wk_op_attach(op, slot, callable)}, handle);
 }
 
 wk_status wk_library_kernel(wk_library *library, const char *name, wk_function *kernel, void *user,
@@ -135,22 +134,23 @@ wk_status wk_library_derivative(wk_library *library, const char *name, const cha
                                 const char *needs, wk_function *derivative, void *user,
                                 wk_registration **handle) {
   wk_scope scope = wk_api_begin();
-  const wk_op *op = find_for_function(library, name, derivative);
+  const wk_op *op = wk_library_find_operator(library, name, derivative);
   bool ok = op && wk_api_require(parameters, "parameters") && wk_api_require(needs, "needs");
   wk_schema *signature = ok ? derivative_signature(parameters, needs) : NULL;
   wk_callable *function =
       signature ? wk_foreign_new(WK_FOREIGN_RULE, op, signature->result_type, derivative, user)
                 : NULL;
   wk_rule *rule = function ? wk_rule_new(op, parameters, function, signature, NULL) : NULL;
-  return finish(scope, library, (wk_registration){.handle = wk_rule_register(op, rule)}, handle);
+  return wk_library_finish(scope, library, (wk_registration){.handle = wk_rule_register(op, rule)},
+                           handle);
 }
 
 wk_status wk_library_effect(wk_library *library, const char *name, wk_effect effect,
                             wk_registration **handle) {
   wk_scope scope = wk_api_begin();
   const wk_op *op = wk_api_require(library, "library") ? find(name) : NULL;
-  return finish(scope, library, (wk_registration){.object = wk_effect_register(op, effect)},
-                handle);
+  return wk_library_finish(scope, library,
+                           (wk_registration){.object = wk_effect_register(op, effect)}, handle);
 }
 
 wk_status wk_operator_effect(const char *name, wk_effect *effect) {
@@ -167,8 +167,8 @@ wk_status wk_library_class(wk_library *library, const wk_class *description,
   bool ok = wk_api_require(library, "library") && wk_api_require(description, "description") &&
             wk_api_read_options(&chosen, sizeof chosen, description) &&
             wk_api_require(chosen.name, "description->name");
-  return finish(scope, library, (wk_registration){.object = ok ? wk_class_register(&chosen) : NULL},
-                handle);
+  return wk_library_finish(
+      scope, library, (wk_registration){.object = ok ? wk_class_register(&chosen) : NULL}, handle);
 }
 
 wk_box wk_error_raise(wk_status status, const char *format, ...) {

@@ -22,3 +22,10 @@ struct wk_library {
 wk_registration *wk_library_keep(wk_library *library, wk_registration made);
 /* Releases the newest registrations until `count` are left. */
 void wk_library_truncate(wk_library *library, int count);
+
+/* For the public calls that register a function: the operator, once their arguments are checked. */
+const wk_op *wk_library_find_operator(const wk_library *library, const char *name,
+                                      wk_function *function);
+/* Ends a public call. `made` is empty if that has failed. */
+wk_status wk_library_finish(wk_scope scope, wk_library *library, wk_registration made,
+                            wk_registration **handle);
