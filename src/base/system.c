@@ -34,6 +34,35 @@ static int64_t status_bytes(const char *field) {
 int64_t wk_peak_resident_bytes(void) { return status_bytes("VmHWM:"); }
 int64_t wk_resident_bytes(void) { return status_bytes("VmRSS:"); }
 
+/* A sanitizer makes frames several times as large. */
+#ifdef __SANITIZE_ADDRESS__
+enum { STACK_RESERVE = 256 << 10 };
+#else
+enum { STACK_RESERVE = 64 << 10 };
+#endif
+
+typedef struct stack_end {
+  bool known;
+  uintptr_t lowest, reserve;
+} stack_end;
+
+static stack_end find_stack_end(void) {
+  pthread_attr_t attributes;
+  void *lowest = NULL;
+  size_t size = 0;
+  if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+  }
+  return (stack_end){true, (uintptr_t)lowest, size / 2 < STACK_RESERVE ? size / 2 : STACK_RESERVE};
+}
+
+bool wk_stack_has_room(void) {
+  static _Thread_local stack_end end;
+  if (!end.known) end = find_stack_end();
+  return (uintptr_t)__builtin_frame_address(0) - end.lowest >= end.reserve;
+}
+
 static size_t page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 
 static size_t padding_to(const void *address, size_t alignment) {

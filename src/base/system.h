@@ -25,6 +25,10 @@ int64_t wk_coarse_clock_ns(void);
 int64_t wk_peak_resident_bytes(void);
 int64_t wk_resident_bytes(void);
 
+/* Whether a recursion may go on, and still leave enough of this thread's stack for all the work
+ * that does not ask. True on a stack that the system does not know, such as a coroutine's. */
+bool wk_stack_has_room(void);
+
 /* Fresh zero pages, or NULL. */
 void *wk_pages_alloc(size_t bytes);
 void wk_pages_free(void *pages, size_t bytes);

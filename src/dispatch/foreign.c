@@ -1,6 +1,7 @@
 #include "dispatch/foreign.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "dispatch/dispatch.h"
 #include "dispatch/effect.h"
 #include "dispatch/kernel.h"
@@ -27,10 +28,8 @@ wk_box wk_implementation_call(const wk_op *op, wk_callable *implementation, cons
 
 static wk_box call_checked(wk_callable *self, const wk_box *args, int count) {
   /* A function that calls its own operator would overflow the stack. */
-  enum { MAX_DEPTH = 64 };
   static _Thread_local int depth;
-  if (depth == MAX_DEPTH)
-    return WK_FAIL_BOX(WK_ERR_RUNTIME, "RecursionError: calls nest more than %d deep", MAX_DEPTH);
+  if (!wk_may_nest(depth, WK_MAX_CALL_DEPTH, "calls")) return WK_INVALID;
   const foreign *f = (const foreign *)self;
   depth++;
   wk_box result = f->function(f->user, args, count);

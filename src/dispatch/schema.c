@@ -6,8 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
-
-enum { DEEPEST_NESTING = 32 };
+#include "base/limits.h"
 
 typedef struct parser {
   wk_schema *schema;
@@ -146,7 +145,7 @@ static const wk_type *parse_base_type(parser *p, wk_parameter *parameter) {
 
 /* type := base alias? ('[' INT? ']' alias? | '?')* */
 static const wk_type *parse_type(parser *p, wk_parameter *parameter) {
-  if (++p->depth > DEEPEST_NESTING) return expected(p, "less nesting"), NULL;
+  if (!wk_may_nest(p->depth++, WK_MAX_TYPE_NESTING, "types")) return NULL;
   const wk_type *type = parse_base_type(p, parameter);
   while (type && parse_alias(p, parameter)) {
     if (accept(p, "?")) {

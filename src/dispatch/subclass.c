@@ -6,11 +6,7 @@
 #include "dispatch/implementation.h"
 #include "tensor/tree.h"
 
-enum {
-  MAX_CLASSES = 16,
-  /* A hook that calls an operator on its own wrapper would overflow the stack. */
-  MAX_HOOK_DEPTH = 2 * WK_MAX_WRAPPER_DEPTH,
-};
+enum { MAX_CLASSES = 16 };
 
 static _Thread_local bool is_off;
 
@@ -87,9 +83,8 @@ bool wk_subclass_applies(const wk_op *op, const wk_box *args, int count) {
 static wk_box ask(const wk_subclass *subclass, const wk_op *op, const wk_box *args, int count) {
   static _Thread_local int depth;
   if ((op->facts & WK_OP_METADATA_ONLY) && !subclass->dispatches_metadata) return WK_INVALID;
-  if (depth == MAX_HOOK_DEPTH)
-    return WK_FAIL_BOX(WK_ERR_RUNTIME, "RecursionError: the hook of %s is called %d deep",
-                       subclass->name, depth);
+  if (!wk_may_nest(depth, WK_MAX_CALL_DEPTH, "calls"))
+    return wk_error_prefix("the hook of %s", subclass->name), WK_INVALID;
   wk_grad_mode mode = wk_grad_mode_get();
   if (!wk_schema_takes_function(op->schema)) wk_grad_mode_set(WK_GRAD_BELOW);
   depth++;

@@ -4,11 +4,9 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/map.h"
 #include "base/system.h"
-
-/* Bounds the nesting of types, and with it the recursion over types and their values. */
-enum { LONGEST_SPELLING = 1 << 16, DEEPEST_NESTING = 64 };
 
 static const wk_type simple_types[] = {
     {WK_TYPE_NONE, "None"},   {WK_TYPE_BOOL, "bool"},       {WK_TYPE_INT, "int"},
@@ -39,17 +37,20 @@ static const wk_type *add_type(wk_type_kind kind, const char *text, size_t lengt
              : NULL;
 }
 
-static bool is_too_large(const char *text, size_t length) {
+/* Bounds the recursion over types and their values. */
+static bool check_spelling(const char *text, size_t length) {
+  if (length > WK_MAX_TYPE_LENGTH)
+    return wk_fail(WK_ERR_UNSUPPORTED, "the type %.60s... is too large: the limit is %d characters",
+                   text, WK_MAX_TYPE_LENGTH);
   int depth = 0;
-  for (size_t i = 0; i < length && depth <= DEEPEST_NESTING; i++)
+  for (size_t i = 0; i < length && depth < WK_MAX_TYPE_NESTING; i++)
     depth += (text[i] == '[') - (text[i] == ']');
-  return depth > DEEPEST_NESTING || length > LONGEST_SPELLING;
+  return depth < WK_MAX_TYPE_NESTING || wk_may_nest(depth, WK_MAX_TYPE_NESTING, "types");
 }
 
 static const wk_type *intern(wk_type_kind kind, const char *text, size_t length,
                              const wk_type *const *items, int count) {
-  if (is_too_large(text, length))
-    return wk_fail_null(WK_ERR_UNSUPPORTED, "the type %.60s... is too large", text);
+  if (!check_spelling(text, length)) return NULL;
   wk_lock(&interned.mutex);
   const wk_type *type = wk_map_get(&interned.by_text, text, length);
   if (!type) type = add_type(kind, text, length, items, count);

@@ -26,12 +26,12 @@ static uint32_t advance(uint32_t checksum, uint64_t bytes) {
 }
 
 /* The others are checked as they are inflated, or have no checksum. */
-static bool is_shared(const wk_zip_member *member) {
-  return wk_zip_is_stored(member) && member->checksum != 0;
+static bool is_shared(const wk_zip *zip, const wk_zip_member *member) {
+  return wk_zip_is_stored(member) && zip->has_checksums;
 }
 
 static wk_blob *content_to_check(const wk_zip *zip, const wk_zip_member *member) {
-  return is_shared(member) ? wk_zip_read_unchecked(zip, member) : NULL;
+  return is_shared(zip, member) ? wk_zip_read_unchecked(zip, member) : NULL;
 }
 
 /* This rank's term of each member's checksum. */
@@ -40,9 +40,7 @@ static wk_tensor *checksum_share(const wk_zip *zip, const wk_group *sharers) {
   int64_t total = 0;
   for (int i = 0; i < zip->count && !wk_failed(); i++) {
     const wk_blob *content = content_to_check(zip, &zip->members[i]);
-    /* Members that overlap could otherwise make the work quadratic in the file's size. */
-    if (content && (total += (int64_t)content->size) > (int64_t)zip->blob->size)
-      wk_fail(WK_ERR_FORMAT, "the archive is damaged: its members overlap");
+    if (content) total += (int64_t)content->size;
   }
   int64_t first = wk_run_start(total, sharers->size, sharers->rank);
   int64_t end = wk_run_start(total, sharers->size, sharers->rank + 1), at = 0;
@@ -65,7 +63,7 @@ static bool verify_together(wk_group *sharers, wk_blob *file, const char *path) 
   if (!terms) return wk_error_prefix("%s", path);
   const int64_t *found = wk_tensor_array(wk_group_all_reduce(sharers, terms, WK_GROUP_BXOR)).data;
   for (int i = 0; i < zip->count && !wk_failed(); i++)
-    if (is_shared(&zip->members[i]) && !wk_zip_check(&zip->members[i], (uint32_t)found[i]))
+    if (is_shared(zip, &zip->members[i]) && !wk_zip_check(&zip->members[i], (uint32_t)found[i]))
       return wk_error_prefix("%s: member %s", path, zip->members[i].name);
   return file->verified = !wk_failed();
 }

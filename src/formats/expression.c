@@ -7,9 +7,8 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "formats/bytes.h"
-
-enum { DEEPEST = 1000, DEEPEST_BRACKETS = 200 };
 
 typedef enum precedence {
   CHOICE,
@@ -166,6 +165,8 @@ static bool accept(parser *p, const char *token) {
 
 static bool expect(parser *p, const char *token) { return accept(p, token) || fail_here(p); }
 
+static bool may_nest(int depth) { return wk_may_nest(depth, WK_MAX_NESTING, "its operations"); }
+
 static wk_expression *make(parser *p, wk_expression_kind kind, wk_expression *a, wk_expression *b,
                            wk_expression *c) {
   wk_expression *made = wk_failed() ? NULL : WK_ARENA_NEW(p->arena, wk_expression);
@@ -173,7 +174,7 @@ static wk_expression *make(parser *p, wk_expression_kind kind, wk_expression *a,
   *made = (wk_expression){.kind = kind, .operands = {a, b, c}};
   for (int i = 0; i < 3 && made->operands[i]; i++)
     made->depth = (int)wk_max(made->depth, made->operands[i]->depth + 1);
-  return made->depth < DEEPEST ? made : wk_fail_null(WK_ERR_UNSUPPORTED, "it is too long");
+  return may_nest(made->depth) ? made : NULL;
 }
 
 static wk_expression *make_number(parser *p, wk_box number) {
@@ -255,8 +256,7 @@ static wk_expression *parse_atom(parser *p, bool is_symbol) {
 
 /* pieces: 'ExprCondPair(' expression ',' expression ')' (',' pieces | ')') */
 static wk_expression *parse_pieces(parser *p) {
-  if (++p->depth > DEEPEST_BRACKETS || !expect(p, "ExprCondPair") || !expect(p, "("))
-    return fail_here(p);
+  if (!may_nest(p->depth++) || !expect(p, "ExprCondPair") || !expect(p, "(")) return fail_here(p);
   wk_expression *value = parse(p, CHOICE), *test = expect(p, ",") ? parse(p, CHOICE) : NULL;
   wk_expression *rest =
       expect(p, ")") && !accept(p, ")") && expect(p, ",") ? parse_pieces(p) : NULL;
@@ -339,7 +339,7 @@ static const infix *next_infix(parser *p) {
 /* expression: operand (infix expression)* ('if' expression 'else' expression)? */
 static wk_expression *parse(parser *p, precedence lowest) {
   if (wk_failed()) return NULL;
-  if (++p->depth > DEEPEST_BRACKETS) return wk_fail_null(WK_ERR_UNSUPPORTED, "it nests too deeply");
+  if (!may_nest(p->depth++)) return NULL;
   wk_expression *left = parse_operand(p), *compared = NULL;
   for (const infix *next; left && (next = next_infix(p)) && next->precedence >= lowest;) {
     p->at += strlen(next->token);

@@ -10,11 +10,9 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/object.h"
 #include "base/text.h"
-
-/* Each subgraph of a program adds seven levels. */
-enum { DEEPEST = 400 };
 
 typedef struct document {
   wk_object object;
@@ -43,6 +41,10 @@ static char peek(reader *r) {
 
 static bool accept(reader *r, char wanted) { return peek(r) == wanted && r->at++; }
 
+static bool may_nest(int depth) {
+  return wk_may_nest(depth, WK_MAX_JSON_NESTING, "its JSON's arrays and objects");
+}
+
 static json_object *read_value(reader *r) {
   json_tokener_reset(r->tokener);
   json_object *value = json_tokener_parse_ex(r->tokener, r->at, (int)(r->end - r->at));
@@ -51,6 +53,7 @@ static json_object *read_value(reader *r) {
   if (json_tokener_get_error(r->tokener) == json_tokener_continue)
     value = json_tokener_parse_ex(r->tokener, "", 1);
   enum json_tokener_error error = json_tokener_get_error(r->tokener);
+  if (error == json_tokener_error_depth) may_nest(WK_MAX_JSON_NESTING);
   return error == json_tokener_success ? value : fail_here(r, json_tokener_error_desc(error));
 }
 
@@ -102,7 +105,8 @@ static void read_item(reader *r, json_object *container, bool as_text) {
 /* After a failure, what was read so far. */
 static json_object *read_container(reader *r, bool as_text) {
   bool is_object = peek(r) == '{';
-  if ((!is_object && peek(r) != '[') || r->depth == DEEPEST) return read_value(r);
+  if (!is_object && peek(r) != '[') return read_value(r);
+  if (!may_nest(r->depth)) return NULL;
   char closing = is_object ? '}' : ']';
   json_object *container = is_object ? json_object_new_object() : json_object_new_array();
   if (!container) return wk_fail_null(WK_ERR_MEMORY, "out of memory");
@@ -121,8 +125,12 @@ wk_json *wk_json_parse_lazily(const void *text, size_t length, const char *enter
   if (length >= INT_MAX) return wk_fail_null(WK_ERR_UNSUPPORTED, "its JSON is larger than 2 GB");
   document *parsed = wk_failed() ? NULL : wk_object_new(sizeof *parsed, finalize_document);
   if (!parsed) return NULL;
-  reader r = {json_tokener_new_ex(DEEPEST), text,    text,
-              (const char *)text + length,  entered, deferred};
+  reader r = {json_tokener_new_ex(WK_MAX_JSON_NESTING),
+              text,
+              text,
+              (const char *)text + length,
+              entered,
+              deferred};
   if (!r.tokener) return wk_fail_null(WK_ERR_MEMORY, "out of memory");
   parsed->root = *deferred ? read_container(&r, false) : read_value(&r);
   json_tokener_free(r.tokener);

@@ -21,7 +21,7 @@ enum {
 };
 /* clang-format on */
 
-enum { HIGHEST_PROTOCOL = 5, MOST_VALUES = 1 << 24 };
+enum { HIGHEST_PROTOCOL = 5 };
 
 /* A value, and its measure as a tree: the memo lets a short pickle describe an enormous one. */
 typedef struct item {
@@ -87,8 +87,16 @@ static bool absorb(item *whole, item **parts, int count) {
     whole->values += parts[i]->values;
   }
   if (whole->contained) return wk_fail(WK_ERR_UNSUPPORTED, "its pickle holds a cyclic structure");
-  return (whole->depth <= WK_MAX_NESTING && whole->values <= MOST_VALUES) ||
-         wk_fail(WK_ERR_UNSUPPORTED, "its pickle holds a structure that is too deep or too large");
+  if (whole->values > WK_MAX_EXPANDED_VALUES)
+    return wk_fail(WK_ERR_UNSUPPORTED,
+                   "its pickle holds a structure that is too large: the limit is %d values",
+                   WK_MAX_EXPANDED_VALUES);
+  return wk_may_nest(whole->depth - 1, WK_MAX_NESTING, "its pickle's values");
+}
+
+/* A hook may give back a part of what it was given, which must then change no more. */
+static bool is_held_elsewhere(wk_box value) {
+  return wk_box_has_object(value) && wk_references(value.object) > 1;
 }
 
 /* Replaces the top `count` items with a value that was made from them. */
@@ -96,6 +104,7 @@ static bool replace(machine *m, int count, wk_box value) {
   if (!push(m, value)) return false;
   item **parts = peek(m, count + 1);
   if (!parts || !absorb(parts[count], parts, count)) return false;
+  parts[count]->contained = is_held_elsewhere(value);
   parts[0] = parts[count];
   return drop(m, count);
 }
@@ -178,6 +187,7 @@ static bool build(machine *m) {
   /* The attributes of anything else, such as the _metadata of a state dict, are of no use. */
   if (wk_pickle_class(parts[0]->value))
     parts[0]->value = with_state(m, parts[0]->value, parts[1]->value);
+  parts[0]->contained = is_held_elsewhere(parts[0]->value);
   return wk_box_ok(parts[0]->value) && drop(m, 1);
 }
 

@@ -76,7 +76,7 @@ wk_json *wk_pt2_read_json(const wk_pt2 *program) {
 static wk_box unpickle(wk_blob *member, wk_storage_kind kind) {
   if (member && member->size == 0) return WK_NONE;
   wk_zip *zip = wk_zip_open(member);
-  if (zip) zip->verified = true;
+  if (zip) zip->is_inner = true;
   return wk_torch_save_read(zip, kind);
 }
 

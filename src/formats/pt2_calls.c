@@ -217,6 +217,7 @@ static void unwrap(call *c) {
 /* with_effects(token, operator, arguments...) gives a token and the results. Nodes keep their order
  * anyway, so the token is just passed on, and what is left of the wrapper keeps the call alive. */
 static wk_value *add_with_effects(wk_pt2_builder *b, call *c) {
+  if (c->first_input > 0) return wk_fail_null(WK_ERR_FORMAT, "it wraps itself");
   if (!bind_single(b, c, input_value(b, c, 0))) return NULL;
   c->first_input++;
   c->first_output++;

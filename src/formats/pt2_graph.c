@@ -38,6 +38,9 @@ static const char *keep(wk_pt2_builder *b, const char *text, size_t length) {
 
 bool wk_pt2_bind(wk_pt2_builder *b, const char *name, wk_pt2_binding binding) {
   if (wk_failed()) return false;
+  /* Lists nest only as the JSON does, which bounds every walk over them. */
+  if (binding.value && binding.value->producer && binding.value->producer->kind == WK_NODE_LIST)
+    return wk_fail(WK_ERR_FORMAT, "the value %s is a list", name);
   size_t length = strlen(name);
   name = wk_arena_strndup(&b->graph->arena, name, length);
   if (binding.value && !binding.value->name) binding.value->name = name;
@@ -105,7 +108,10 @@ static wk_box read_memory_format(const wk_json *value) {
 static wk_box read_device(const wk_json *value) { return (void)value, wk_box_text("cpu"); }
 
 static wk_box read_subgraph(const wk_json *value) {
-  const wk_json *graph = wk_json_get(value, "graph");
+  const wk_json *graph = wk_json_get(value, "graph"), *nodes = wk_json_get(graph, "nodes");
+  /* JSON within a string would start its count of levels afresh. */
+  for (int i = 0; i < wk_json_count(nodes); i++) wk_json_get(wk_json_at(nodes, i), "target");
+  if (wk_failed() || !wk_check_stack("subgraphs")) return WK_INVALID;
   const wk_json *inputs = wk_json_get(graph, "inputs"), *outputs = wk_json_get(graph, "outputs");
   wk_pt2_builder b = wk_pt2_builder_start(wk_json_get_string(value, "name"));
   for (int i = 0; i < wk_json_count(inputs); i++) {
@@ -211,6 +217,7 @@ wk_value *wk_pt2_constant(wk_pt2_builder *b, wk_box constant) {
 static wk_box read_literal(argument opened) {
   if (!opened.kind || opened.name) return WK_INVALID;
   if (opened.kind->read) return opened.kind->read(opened.value);
+  if (!wk_check_stack("arguments")) return WK_INVALID;
   wk_box list = wk_box_list(NULL, 0);
   for (int i = 0; i < wk_json_count(opened.value); i++) {
     wk_box item = read_literal(open_item(opened, i));
@@ -313,6 +320,9 @@ static wk_source read_source(wk_pt2_builder *b, const wk_json *metadata) {
 
 bool wk_pt2_add_nodes(wk_pt2_builder *b, const wk_json *graph) {
   const wk_json *nodes = wk_json_get(graph, "nodes");
+  if (wk_json_count(nodes) > WK_MAX_ARCHIVE_NODES)
+    return wk_fail(WK_ERR_UNSUPPORTED, "its graph has %d nodes: the limit is %d",
+                   wk_json_count(nodes), WK_MAX_ARCHIVE_NODES);
   for (int i = 0; i < wk_json_count(nodes) && !wk_failed(); i++) {
     wk_scope scope = wk_scope_begin();
     const wk_json *node = wk_json_open(wk_json_at(nodes, i));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/vector.h"
 #include "formats/bytes.h"
 #include "formats/json.h"

@@ -50,6 +50,7 @@ static wk_box read_node(reader *r, const wk_json *node) {
     int leaf = r->seen++;
     return r->leaves && leaf < r->leaves->count ? r->leaves->at[leaf] : wk_box_int(leaf);
   }
+  if (!wk_check_stack("its inputs or outputs")) return WK_INVALID;
   const wk_json *specs = wk_json_get(node, "children_spec");
   bool is_list = wk_words_contain("builtins.list torch.fx.immutable_collections.immutable_list",
                                   wk_json_string(type));
@@ -66,11 +67,6 @@ static wk_box read_tree(reader *r, const wk_json *specification) {
   return wk_failed() ? WK_INVALID : read_node(r, root);
 }
 
-static const wk_list *children_of(wk_box node) {
-  if (node.kind == WK_BOX_DICT) return node.dict->values;
-  return wk_box_is_sequence(node) ? node.list : NULL;
-}
-
 static wk_box key_of(wk_box node, int child) {
   return node.kind == WK_BOX_DICT ? node.dict->keys->at[child] : wk_box_int(child);
 }
@@ -84,7 +80,7 @@ static void set_paths(wk_arena *arena, wk_pt2_value *values, wk_box node, wk_box
   if (key.kind == WK_BOX_INT) wk_box_print(path, key);
   if (node.kind == WK_BOX_INT)
     values[node.integer].path = wk_arena_strndup(arena, wk_text_string(path), path->length);
-  const wk_list *children = children_of(node);
+  const wk_list *children = wk_box_children(node);
   for (int i = 0; children && i < children->count; i++)
     set_paths(arena, values, children->at[i], key_of(node, i), path);
   path->length = before;
@@ -151,7 +147,7 @@ static wk_box find_child(wk_box value, wk_box key, int position) {
 
 static bool collect_leaves(wk_list *leaves, wk_box node, wk_box value) {
   if (node.kind == WK_BOX_INT) return wk_list_append(leaves, value);
-  const wk_list *children = children_of(node);
+  const wk_list *children = wk_box_children(node);
   for (int i = 0; children && i < children->count; i++) {
     wk_box child = find_child(value, key_of(node, i), i);
     const char *class_name = wk_pickle_class(value);

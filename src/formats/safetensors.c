@@ -34,7 +34,9 @@ static bool read_shape(const wk_json *shape, wk_dtype dtype, wk_geometry *geo) {
   return !wk_failed() && wk_geometry_init(geo, dtype, rank, sizes);
 }
 
-static wk_tensor *read_tensor(const wk_json *entry, wk_blob *data, wk_storage_kind kind) {
+/* `unclaimed` is how much of the data the tensors so far have left. */
+static wk_tensor *read_tensor(const wk_json *entry, wk_blob *data, uint64_t *unclaimed,
+                              wk_storage_kind kind) {
   const char *name = wk_json_get_string(entry, "dtype");
   int dtype = find_name(dtype_names, WK_COUNT(dtype_names), name);
   int size = dtype >= 0 ? wk_dtypes[dtype].size
@@ -52,6 +54,8 @@ static wk_tensor *read_tensor(const wk_json *entry, wk_blob *data, wk_storage_ki
                         (long long)bytes, name, wk_sizes_text(&geo).text);
 
   wk_blob *elements = wk_blob_slice(data, begin, bytes);
+  if (elements && __builtin_sub_overflow(*unclaimed, bytes, unclaimed))
+    return wk_fail_null(WK_ERR_FORMAT, "the bytes of its tensors overlap");
   wk_storage *storage = dtype >= 0 ? wk_storage_from_blob(elements, kind, size)
                                    : wk_storage_from_unsigned(elements, size, kind);
   return storage ? wk_tensor_over(storage, &geo) : NULL;
@@ -66,9 +70,10 @@ wk_box wk_safetensors_read(wk_blob *blob, wk_storage_kind kind) {
   const wk_json *header = wk_json_parse(text->data, text->size);
 
   wk_box tensors = wk_box_dict();
+  uint64_t unclaimed = blob->size - start;
   for (wk_json_member entry = {0}; wk_json_next(header, &entry);) {
     if (strcmp(entry.key, "__metadata__") == 0) continue;
-    wk_tensor *tensor = read_tensor(entry.value, data, kind);
+    wk_tensor *tensor = read_tensor(entry.value, data, &unclaimed, kind);
     if (!tensor) return wk_error_prefix("tensor %s", entry.key), WK_INVALID;
     wk_box name = wk_box_text(entry.key);
     if (wk_box_ok(name)) wk_dict_set(tensors.dict, name, wk_box_tensor(tensor));

@@ -117,7 +117,10 @@ static wk_box construct(const char *name, const wk_list *args);
 static wk_box rebuild_from_type(const wk_list *args) {
   const char *function = args->at[0].string->text;
   wk_box value = construct(function, args->at[2].list);
-  return !wk_pickle_class(value) || wk_pickle_set_state(value, args->at[3]) ? value : WK_INVALID;
+  if (!wk_pickle_class(value)) return value;
+  /* An instance that is not new could be a part of its own attributes. */
+  if (wk_references(value.object) > 1) return WK_FAIL_BOX(WK_ERR_FORMAT, "its pickle is malformed");
+  return wk_pickle_set_state(value, args->at[3]) ? value : WK_INVALID;
 }
 
 static wk_box make_dict(const wk_list *args) {

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "formats/bytes.h"
 
 enum {
@@ -126,6 +127,20 @@ static size_t shared_folder_length(const wk_zip *zip) {
   return length;
 }
 
+/* Members that share their bytes would let a small file hold any amount. PyTorch can be told to
+ * skip checksums, and then writes zero for every one; so a lone zero is checked like any other. */
+static bool survey_members(wk_zip *zip) {
+  uint64_t room = zip->blob->size;
+  for (const wk_zip_member *member = zip->members; member < zip->members + zip->count; member++) {
+    if (__builtin_sub_overflow(room, member->stored_size, &room)) return fail_on_directory();
+    zip->has_checksums |= member->checksum != 0;
+    if (member->method != STORED &&
+        __builtin_add_overflow(zip->inflated_size, member->size, &zip->inflated_size))
+      return fail_on_directory();
+  }
+  return true;
+}
+
 static void finalize_zip(void *self) {
   wk_zip *zip = self;
   wk_release(zip->blob);
@@ -140,7 +155,7 @@ wk_zip *wk_zip_open(wk_blob *blob) {
   if (!zip) return NULL;
   zip->blob = wk_retain(blob);
   zip->members = wk_arena_alloc(&zip->arena, list.count, sizeof *zip->members);
-  if (!zip->members || !read_entries(zip, list)) return NULL;
+  if (!zip->members || !read_entries(zip, list) || !survey_members(zip)) return NULL;
 
   zip->folder_length = shared_folder_length(zip);
   for (wk_zip_member *member = zip->members; member < zip->members + zip->count; member++) {
@@ -152,6 +167,17 @@ wk_zip *wk_zip_open(wk_blob *blob) {
 
 const wk_zip_member *wk_zip_find(const wk_zip *zip, const char *name) {
   return wk_map_get(&zip->by_name, name, strlen(name));
+}
+
+static bool may_inflate(const wk_zip *zip) {
+  /* torch.save compresses nothing, and two layers would multiply the limit. */
+  if (zip->is_inner) return wk_fail(WK_ERR_UNSUPPORTED, "it is compressed within another archive");
+  uint64_t limit = ((uint64_t)WK_MAX_INFLATED_GIB << 30) + WK_MAX_INFLATION * zip->blob->size;
+  return zip->inflated_size <= limit ||
+         wk_fail(WK_ERR_UNSUPPORTED,
+                 "the archive would inflate to %llu bytes: the limit for its size is %llu; zip it "
+                 "again with no compression",
+                 (unsigned long long)zip->inflated_size, (unsigned long long)limit);
 }
 
 static wk_blob *inflate_member(const wk_blob *stored, uint64_t size) {
@@ -178,8 +204,12 @@ static wk_blob *read_content(const wk_zip *zip, const wk_zip_member *member) {
   uint64_t start = member->header_offset + LOCAL_SIZE + wk_field_read(header + 26, 2) +
                    wk_field_read(header + 28, 2);
   wk_blob *stored = wk_blob_slice(zip->blob, start, member->stored_size);
+  if (stored && member->method == STORED && member->size != stored->size)
+    return wk_fail_null(WK_ERR_FORMAT, "it is damaged: it has %zu bytes and should have %llu",
+                        stored->size, (unsigned long long)member->size);
   if (!stored || member->method == STORED) return stored;
-  if (member->method == DEFLATED) return inflate_member(stored, member->size);
+  if (member->method == DEFLATED)
+    return may_inflate(zip) ? inflate_member(stored, member->size) : NULL;
   return wk_fail_null(
       WK_ERR_UNSUPPORTED,
       "it is compressed by zip method %d; only stored and deflated members are read",
@@ -214,9 +244,8 @@ wk_blob *wk_zip_read_unchecked(const wk_zip *zip, const wk_zip_member *member) {
 
 wk_blob *wk_zip_read(const wk_zip *zip, const wk_zip_member *member) {
   wk_blob *content = wk_zip_read_unchecked(zip, member);
-  /* PyTorch writes zero when it is told to skip checksums. */
   bool is_trusted =
-      member->checksum == 0 || zip->verified || (zip->blob->verified && wk_zip_is_stored(member));
+      !zip->has_checksums || zip->is_inner || (zip->blob->verified && wk_zip_is_stored(member));
   if (!content || is_trusted || wk_zip_check(member, wk_zip_checksum(content))) return content;
   wk_error_prefix("member %s", member->name);
   return NULL;

@@ -22,7 +22,9 @@ typedef struct wk_zip {
   int count;
   size_t folder_length; /* of that folder, which still precedes each name in memory */
   wk_map by_name;
-  bool verified; /* set by a caller who has checksummed the archive as a whole */
+  bool has_checksums;
+  uint64_t inflated_size; /* of all its compressed members */
+  bool is_inner;          /* set by a caller who has read and checksummed it as another's member */
 } wk_zip;
 
 bool wk_zip_has_signature(const wk_blob *blob);

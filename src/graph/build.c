@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "graph/code.h"
 
 static void finalize_graph(void *self) {
@@ -11,8 +12,11 @@ static void finalize_graph(void *self) {
 }
 
 static wk_block *new_block(wk_graph *graph, wk_node *owner) {
+  int depth = owner ? owner->parent->depth + 1 : 0;
+  if (!wk_may_nest(depth, WK_MAX_BLOCK_NESTING, "blocks")) return NULL;
   wk_block *block = WK_ARENA_NEW(&graph->arena, wk_block);
-  if (block) *block = (wk_block){.graph = graph, .owner = owner};
+  if (block) *block = (wk_block){.graph = graph, .owner = owner, .depth = depth};
+  graph->depth = (int)wk_max(graph->depth, depth);
   return block;
 }
 
@@ -99,6 +103,7 @@ wk_node *wk_block_add_node(wk_block *block, wk_node_kind kind, wk_value *const *
   wk_node *node = WK_ARENA_NEW(&graph->arena, wk_node);
   if (!node || !reserve(graph, &node->inputs, count)) return NULL;
   node->kind = kind;
+  node->parent = block;
   node->source = graph->source;
   for (int i = 0; i < count; i++)
     if (!push(graph, &node->inputs, inputs[i])) return NULL;

@@ -76,6 +76,7 @@ struct wk_node {
 struct wk_block {
   wk_graph *graph;
   wk_node *owner; /* NULL for the graph's body */
+  int depth;      /* how many blocks enclosed it when it was made */
   wk_values inputs, outputs;
   wk_node *first, *last;
 };
@@ -87,9 +88,11 @@ struct wk_graph {
   const char *name;
   wk_block *body;
   int value_count;
-  wk_list *held;        /* objects that live as long as the graph */
-  wk_source source;     /* given to each new node; a builder sets it as it goes */
-  struct wk_code *code; /* what the interpreter runs; NULL until sealed */
+  int depth;               /* of its deepest block */
+  int64_t expanded_values; /* its own, and a callee's at each use; known once it is sealed */
+  wk_list *held;           /* objects that live as long as the graph */
+  wk_source source;        /* given to each new node; a builder sets it as it goes */
+  struct wk_code *code;    /* what the interpreter runs; NULL until sealed */
 };
 
 wk_graph *wk_graph_new(const char *name);
@@ -121,6 +124,11 @@ wk_value *wk_block_add_simple(wk_block *block, wk_node_kind kind, wk_value *cons
 static inline wk_box wk_value_constant(const wk_value *value) {
   const wk_node *node = value->producer;
   return node && node->kind == WK_NODE_CONSTANT ? node->constant : WK_INVALID;
+}
+
+/* The graph that a node calls, or has as its constant; NULL for any other node. */
+static inline const wk_graph *wk_node_graph(const wk_node *node) {
+  return node->constant.kind == WK_BOX_CALLABLE ? wk_callable_graph(node->constant.callable) : NULL;
 }
 
 /* Visits each node in order, with those of the graphs that it calls or holds, until one is false.

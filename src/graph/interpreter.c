@@ -1,13 +1,13 @@
 /* Runs sealed graphs. Types are only promises here: each value is checked before it is relied on.
  */
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/memory.h"
 #include "dispatch/context.h"
 #include "dispatch/dispatch.h"
 #include "graph/code.h"
 
 enum {
-  MAX_CALL_DEPTH = 128,
   STACK_BOXES = 40, /* a frame with more lies on the heap */
   FAILED = -1,      /* in place of the next instruction */
 };
@@ -141,9 +141,7 @@ static bool check_call(const wk_graph *graph, const wk_box *args, int count) {
   for (int i = 0; i < count; i++)
     if (!wk_box_ok(args[i]))
       return wk_fail(WK_ERR_ARGUMENT, "argument %d of %s is invalid", i, graph->name);
-  if (call_depth == MAX_CALL_DEPTH)
-    return wk_fail(WK_ERR_RUNTIME, "RecursionError: calls nest more than %d deep", MAX_CALL_DEPTH);
-  return true;
+  return wk_may_nest(call_depth, WK_MAX_CALL_DEPTH, "calls");
 }
 
 wk_box wk_graph_interpret(wk_callable *self, const wk_box *args, int count) {

@@ -1,5 +1,6 @@
 /* Turns a verified graph into the interpreter's code, in one walk and in linear time. */
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/vector.h"
 #include "graph/code.h"
 
@@ -19,6 +20,7 @@ typedef struct compiler {
   WK_VECTOR(wk_box) constants;
   WK_VECTOR(lifetime) registers;
   WK_VECTOR(int) open_loops; /* their heads, outermost first */
+  int64_t called_values;
 } compiler;
 
 static bool compile_block(compiler *c, const wk_block *block);
@@ -144,8 +146,12 @@ static bool compile_node(compiler *c, const wk_node *node) {
 }
 
 static bool compile_block(compiler *c, const wk_block *block) {
-  for (const wk_node *node = block->first; node; node = node->next)
+  if (!wk_check_stack("blocks")) return false;
+  for (const wk_node *node = block->first; node; node = node->next) {
+    const wk_graph *callee = wk_node_graph(node);
+    if (callee) c->called_values += callee->expanded_values;
     if (!compile_node(c, node)) return false;
+  }
   return true;
 }
 
@@ -188,6 +194,15 @@ static wk_code *finish(compiler *c, wk_arena *arena) {
   return wk_failed() ? NULL : code;
 }
 
+/* Whatever walks a graph meets a callee at each use. */
+static bool check_size(wk_graph *graph, const compiler *c) {
+  graph->expanded_values = graph->value_count + c->called_values;
+  return graph->expanded_values <= WK_MAX_EXPANDED_VALUES ||
+         wk_fail(WK_ERR_UNSUPPORTED,
+                 "%s is too large with all that it calls: the limit is %d values", graph->name,
+                 WK_MAX_EXPANDED_VALUES);
+}
+
 bool wk_graph_seal(wk_graph *graph) {
   if (!wk_graph_verify(graph)) return false;
   if (graph->code) return true;
@@ -195,7 +210,7 @@ bool wk_graph_seal(wk_graph *graph) {
   compiler c = {.slot_of = wk_alloc((size_t)graph->value_count, sizeof(int))};
   if (c.slot_of && WK_RESERVE(&c.constants, 1) && define_values(&c, &body->inputs) &&
       compile_block(&c, body) && begin(&c, WK_ACTION_RETURN, NULL) &&
-      add_operands(&c, &body->outputs, 0))
+      add_operands(&c, &body->outputs, 0) && check_size(graph, &c))
     graph->code = finish(&c, &graph->arena);
   wk_free(c.slot_of);
   wk_free(c.instructions.at);

@@ -1,15 +1,16 @@
 /* The verifier. Its type check refuses what can never work. What only may fail, such as Any where a
  * Tensor is wanted, is left to the dispatcher and the interpreter, which see the values. */
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/memory.h"
 #include "graph/graph.h"
 
-enum { MAX_BLOCK_DEPTH = 1000, MANY = -1 };
+enum { MANY = -1 };
 
 typedef struct verifier {
   const wk_graph *graph;
   const wk_value **visible; /* by id */
-  int depth;
+  bool located; /* the pending error has its place, which is that of the innermost node */
 } verifier;
 
 static bool verify_block(verifier *v, const wk_block *block);
@@ -164,20 +165,16 @@ static bool verify_node(verifier *v, const wk_node *node) {
 }
 
 static bool verify_block(verifier *v, const wk_block *block) {
-  if (++v->depth > MAX_BLOCK_DEPTH)
-    return wk_fail(WK_ERR_UNSUPPORTED, "blocks nest more than %d deep", MAX_BLOCK_DEPTH);
-  if (!define(v, &block->inputs)) return false;
+  if (!wk_check_stack("blocks") || !define(v, &block->inputs)) return false;
   for (const wk_node *node = block->first; node; node = node->next) {
     if (verify_node(v, node) && define(v, &node->outputs)) continue;
-    /* Only the innermost node is shown. */
-    if (v->depth > 0) wk_error_locate(&node->source);
-    v->depth = 0;
+    if (!v->located) wk_error_locate(&node->source);
+    v->located = true;
     return false;
   }
   if (!check_uses(v, &block->outputs)) return false;
   hide(v, &block->inputs);
   for (const wk_node *node = block->first; node; node = node->next) hide(v, &node->outputs);
-  v->depth--;
   return true;
 }
 

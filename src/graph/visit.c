@@ -1,18 +1,14 @@
 /* A walk over all the nodes that a graph may run. */
-#include "base/error.h"
+#include "base/limits.h"
 #include "graph/graph.h"
 
-enum { MAX_GRAPH_DEPTH = 128 };
-
 static bool visit_block(const wk_block *block, wk_node_fn *visit, void *context, int depth) {
-  if (depth > MAX_GRAPH_DEPTH)
-    return wk_fail(WK_ERR_UNSUPPORTED, "graphs nest more than %d deep", MAX_GRAPH_DEPTH);
+  if (!wk_may_nest(depth, WK_MAX_CALL_DEPTH, "calls")) return false;
   for (const wk_node *node = block->first; node; node = node->next) {
     if (!visit(context, node)) return false;
     for (int i = 0; i < 2 && node->blocks[i]; i++)
       if (!visit_block(node->blocks[i], visit, context, depth)) return false;
-    const wk_graph *inner =
-        node->constant.kind == WK_BOX_CALLABLE ? wk_callable_graph(node->constant.callable) : NULL;
+    const wk_graph *inner = wk_node_graph(node);
     if (inner && !visit_block(inner->body, visit, context, depth + 1)) return false;
   }
   return true;

@@ -1,11 +1,12 @@
 /* Inlining: a call of a graph becomes a copy of its body. */
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/memory.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
-/* Calls can double a graph at each level. Past these limits they stay calls, which run as well. */
-enum { MAX_VALUES = 1 << 16, MAX_DEPTH = 200 };
+/* Calls can double a graph at each level. Past this limit they stay calls, which run as well. */
+enum { MAX_VALUES = 1 << 16 };
 
 /* `copies` maps the ids of the callee's values to the caller's. */
 static bool copy_nodes(wk_value **copies, const wk_block *from, wk_block *to, wk_node *position);
@@ -56,7 +57,7 @@ static bool inline_call(wk_rewriter *rewriter, wk_node *call) {
   if (!callee || callee == graph || callee->body->outputs.count != 1 ||
       callee->body->inputs.count != call->inputs.count ||
       graph->value_count + callee->value_count > MAX_VALUES ||
-      wk_rewriter_depth(rewriter) > MAX_DEPTH)
+      call->parent->depth + callee->depth >= WK_MAX_BLOCK_NESTING)
     return false;
   /* The copies borrow the callee's constants and strings. */
   if (!wk_graph_hold(graph, call->constant)) return false;

@@ -12,7 +12,7 @@ enum { MAX_REWRITES = 1 << 24 };
 struct wk_rewriter {
   wk_graph *graph;
   const wk_rule *rules;
-  int rule_count, rewrites, depth;
+  int rule_count, rewrites;
   WK_VECTOR(wk_value *) replacements; /* by id */
   bool *escapes;                      /* by id, for the values that were there at the start */
   int analysed;
@@ -44,8 +44,6 @@ static void find_escapes(const wk_block *block, bool *escapes) {
 bool wk_rewriter_is_frozen(const wk_rewriter *rewriter, const wk_value *list) {
   return list->id < rewriter->analysed && !rewriter->escapes[list->id];
 }
-
-int wk_rewriter_depth(const wk_rewriter *rewriter) { return rewriter->depth; }
 
 bool wk_rewriter_replace(wk_rewriter *rewriter, wk_value *old, wk_value *replacement) {
   if (!replacement) return false;
@@ -91,7 +89,6 @@ static bool apply_a_rule(wk_rewriter *rewriter, wk_node *node) {
 }
 
 static bool rewrite_block(wk_rewriter *rewriter, wk_block *block) {
-  rewriter->depth++;
   for (wk_node *node = block->first; node && !wk_failed();) {
     wk_node *previous = node->previous;
     resolve(rewriter, &node->inputs);
@@ -106,7 +103,6 @@ static bool rewrite_block(wk_rewriter *rewriter, wk_block *block) {
     node = node->next;
   }
   resolve(rewriter, &block->outputs);
-  rewriter->depth--;
   return !wk_failed();
 }
 

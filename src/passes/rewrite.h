@@ -28,7 +28,5 @@ bool wk_rewriter_fold(wk_rewriter *rewriter, wk_node *node, wk_box constant);
 /* Whether a list is only ever read, and only through this value. Only then may a rule rely on the
  * items that it was made with, or share it between runs. */
 bool wk_rewriter_is_frozen(const wk_rewriter *rewriter, const wk_value *list);
-/* How many blocks enclose the node that is being visited. */
-int wk_rewriter_depth(const wk_rewriter *rewriter);
 
 bool wk_node_is_operator(const wk_node *node, const char *name);

@@ -7,10 +7,11 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/vector.h"
 #include "passes/passes.h"
 
-enum { MAX_GRAPH_DEPTH = 128, NOWHERE = -1 };
+enum { NOWHERE = -1 };
 
 /* A change to a list is no change to the tensors in it. */
 enum { WRITES_ITEMS = 1, WRITES_DATA = 2, ANY_WRITES = 3 };
@@ -100,10 +101,7 @@ static bool mark(analysis *a, int index, unsigned writes) {
 
 /* Returns the base of the graph's vertices, or NOWHERE on failure. */
 static int visit_graph(analysis *a, const wk_graph *graph) {
-  if (a->depth == MAX_GRAPH_DEPTH) {
-    wk_fail(WK_ERR_UNSUPPORTED, "graphs nest more than %d deep", MAX_GRAPH_DEPTH);
-    return NOWHERE;
-  }
+  if (!wk_may_nest(a->depth, WK_MAX_CALL_DEPTH, "calls")) return NOWHERE;
   int base = a->vertices.count;
   for (int i = 0; i < graph->value_count; i++)
     if (!WK_PUSH(&a->vertices, (vertex){.first_edge = NOWHERE})) return NOWHERE;
@@ -271,6 +269,7 @@ static bool visit_node(analysis *a, const wk_node *node, int base) {
 }
 
 static bool visit_block(analysis *a, const wk_block *block, int base) {
+  if (!wk_check_stack("blocks")) return false;
   for (const wk_node *node = block->first; node; node = node->next)
     if (!visit_node(a, node, base)) return false;
   return true;

@@ -2,14 +2,12 @@
 
 #include <string.h>
 
+#include "base/limits.h"
 #include "tensor/number.h"
 #include "tensor/walk.h"
 
-/* Small enough that an address plus the span cannot overflow. */
-static const int64_t max_span = INT64_MAX / 64;
-
 static bool take_strides(const int64_t *strides, wk_geometry *geo) {
-  int64_t span = 0, reach;
+  int64_t span = 0, reach, max_span = WK_MAX_TENSOR_BYTES / wk_dtype_size(geo->dtype);
   for (int d = 0; d < geo->rank; d++) {
     geo->strides[d] = strides[d];
     if (strides[d] < 0 || strides[d] > max_span ||

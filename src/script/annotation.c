@@ -2,9 +2,8 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "script/compiler.h"
-
-enum { MAX_DEPTH = 32 };
 
 static const wk_type *read_type(const wk_script *script, const wk_syntax *node, int depth);
 
@@ -91,7 +90,7 @@ static const wk_type *generic_type(const wk_script *script, const wk_syntax *nod
 }
 
 static const wk_type *read_type(const wk_script *script, const wk_syntax *node, int depth) {
-  if (++depth > MAX_DEPTH) return refuse(node, "this type is nested too deeply");
+  if (!wk_script_may_nest(node->source, depth++, WK_MAX_TYPE_NESTING)) return NULL;
   if (wk_failed()) return NULL;
   if (node->kind == WK_SYNTAX_CONSTANT && wk_box_is_none(node->constant))
     return wk_type_simple(WK_TYPE_NONE);

@@ -1,14 +1,13 @@
 /* Small pieces of graph, appended to the compiler's current block. */
+#include "base/limits.h"
 #include "script/compiler.h"
-
-/* These bound the stack and the time that a hostile script can take. */
-enum { MAX_DEPTH = 256, MAX_VALUES = 1 << 18 };
 
 bool wk_compiler_enter(wk_compiler *c, const wk_syntax *node, wk_source *outer) {
   if (wk_failed()) return false;
-  if (c->depth >= MAX_DEPTH) return wk_script_fail(node->source, "this is nested too deeply");
-  if (c->graph->value_count > MAX_VALUES)
-    return wk_script_fail(node->source, "'%s' is too large to compile", c->function->name);
+  if (!wk_script_may_nest(node->source, c->depth, WK_MAX_BLOCK_NESTING)) return false;
+  if (c->graph->value_count > WK_MAX_FUNCTION_VALUES)
+    return wk_script_fail(node->source, "'%s' is too large to compile: the limit is %d values",
+                          c->function->name, WK_MAX_FUNCTION_VALUES);
   *outer = c->graph->source;
   c->graph->source = node->source;
   c->depth++;

@@ -6,8 +6,10 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/limits.h"
+#include "base/system.h"
 
-enum { MAX_INDENTS = 100, MAX_BRACKETS = 200, TAB_WIDTH = 8 };
+enum { TAB_WIDTH = 8 };
 
 /* Measured twice, since indentation whose meaning depends on the width of a tab is an error. */
 typedef struct indentation {
@@ -19,8 +21,8 @@ typedef struct lexer {
   wk_tokens *tokens;
   bool enclosed;
   int indent_count, bracket_count;
-  indentation indents[MAX_INDENTS];
-  int brackets[MAX_BRACKETS]; /* the tokens that opened them */
+  indentation indents[WK_MAX_NESTING];
+  int brackets[WK_MAX_NESTING]; /* the tokens that opened them */
 } lexer;
 
 void wk_span_advance(wk_span *span, const char *start) {
@@ -42,6 +44,13 @@ bool wk_script_fail(wk_source source, const char *format, ...) {
   va_end(arguments);
   wk_fail(WK_ERR_SCRIPT, "%s", message);
   return wk_error_locate(&source);
+}
+
+bool wk_script_may_nest(wk_source source, int depth, int limit) {
+  if (depth >= limit)
+    return wk_script_fail(source, "this is nested too deeply: the limit is %d", limit);
+  return wk_stack_has_room() ||
+         wk_script_fail(source, "this is nested too deeply for this thread's stack");
 }
 
 static bool fail(const lexer *l, const char *message) {
@@ -79,7 +88,7 @@ static bool lex_indentation(lexer *l) {
 
   indentation current = l->indents[l->indent_count];
   if (found.columns > current.columns && found.characters > current.characters) {
-    if (l->indent_count + 1 == MAX_INDENTS) return fail(l, "blocks are nested too deeply");
+    if (l->indent_count + 1 == WK_MAX_NESTING) return fail(l, "blocks are nested too deeply");
     l->indents[++l->indent_count] = found;
     return emit(l, WK_TOKEN_INDENT, 0);
   }
@@ -125,7 +134,7 @@ static bool lex_number(lexer *l) {
 
 static bool lex_bracket(lexer *l, char c) {
   if (strchr("([{", c)) {
-    if (l->bracket_count == MAX_BRACKETS) return fail(l, "brackets are nested too deeply");
+    if (l->bracket_count == WK_MAX_NESTING) return fail(l, "brackets are nested too deeply");
     l->brackets[l->bracket_count++] = l->tokens->count;
   } else if (l->bracket_count > 0) {
     l->bracket_count--;

@@ -39,6 +39,8 @@ wk_source wk_span_source(wk_span span);
 
 /* Records an error in a script, with its place. Always false. */
 bool wk_script_fail(wk_source source, const char *format, ...) WK_PRINTF(2, 3);
+/* wk_may_nest, as an error in a script. */
+bool wk_script_may_nest(wk_source source, int depth, int limit);
 
 /* The int, float or complex number that a number token spells. */
 wk_box wk_literal_number(wk_span token);

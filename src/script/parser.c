@@ -1,7 +1,6 @@
 /* The parser's cursor over tokens, and the nodes that it makes. */
 #include "script/parser.h"
-
-enum { MAX_DEPTH = 200 };
+#include "base/limits.h"
 
 static const char *const keywords[] = {
     "False", "None",     "True",  "and",    "as",   "assert", "async",  "await",    "break",
@@ -22,10 +21,8 @@ wk_syntax *wk_parser_run(wk_parser outer, wk_span text, bool enclosed, wk_rule_f
 }
 
 wk_syntax *wk_parser_nest(wk_parser *p, wk_rule_fn *rule) {
-  if (p->depth == MAX_DEPTH) {
-    wk_script_fail(wk_span_source(p->token->span), "this is nested too deeply");
+  if (!wk_script_may_nest(wk_span_source(p->token->span), p->depth, WK_MAX_NESTING))
     return &p->spare;
-  }
   p->depth++;
   wk_syntax *node = rule(p);
   p->depth--;

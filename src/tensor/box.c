@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/vector.h"
 
 wk_box wk_scope_end_box(wk_scope scope, wk_box result) {
@@ -33,10 +34,28 @@ const char *wk_unbox_string(wk_box box, size_t *length) {
   return box.string->text;
 }
 
+static bool is_last_holder(wk_box box) {
+  const wk_list *items = wk_box_children(box);
+  return items && wk_references(box.object) == 1 && wk_references(items) == 1;
+}
+
+/* A loop can nest values without bound, so inner lists wait in a chain and not on the stack. */
 static void finalize_list(void *self) {
-  wk_list *list = self;
-  for (int i = 0; i < list->count; i++) wk_box_release(list->at[i]);
-  wk_free(list->at);
+  wk_list *waiting = NULL;
+  for (wk_list *list = self; list;) {
+    for (int i = 0; i < list->count; i++) {
+      if (is_last_holder(list->at[i])) {
+        wk_list *inner = wk_retain(wk_box_children(list->at[i]));
+        inner->next_to_free = waiting;
+        waiting = inner;
+      }
+      wk_box_release(list->at[i]);
+    }
+    wk_free(list->at);
+    if (list != self) wk_free(list);
+    list = waiting;
+    if (list) waiting = list->next_to_free;
+  }
 }
 
 static wk_list *new_list(int capacity) {
@@ -101,45 +120,13 @@ int wk_unbox_ints(wk_box list, int64_t values[WK_MAX_RANK]) {
   return list.list->count;
 }
 
-static void finalize_dict(void *self) {
-  wk_dict *dict = self;
-  wk_release(dict->keys);
-  wk_release(dict->values);
-}
-
-wk_box wk_box_dict(void) {
-  wk_dict *dict = wk_object_new(sizeof *dict, finalize_dict);
-  bool made =
-      dict && (dict->keys = wk_retain(new_list(0))) && (dict->values = wk_retain(new_list(0)));
-  return wk_box_object(WK_BOX_DICT, made ? dict : NULL);
-}
-
-static int find_key(const wk_dict *dict, wk_box key) {
-  for (int i = 0; i < dict->keys->count; i++)
-    if (wk_box_same(dict->keys->at[i], key)) return i;
-  return -1;
-}
-
-bool wk_dict_set(wk_dict *dict, wk_box key, wk_box value) {
-  if (!dict || !wk_box_ok(key) || !wk_box_ok(value)) return false;
-  int at = find_key(dict, key);
-  if (at < 0)
-    return WK_RESERVE(dict->values, (int64_t)dict->values->count + 1) &&
-           wk_list_append(dict->keys, key) && wk_list_append(dict->values, value);
-  return wk_list_set(dict->values, at, value);
-}
-
-wk_box wk_dict_get(const wk_dict *dict, wk_box key) {
-  int at = find_key(dict, key);
-  return at < 0 ? WK_INVALID : dict->values->at[at];
-}
-
 static bool same_real(double a, double b) {
   return (a == b && signbit(a) == signbit(b)) || (isnan(a) && isnan(b));
 }
 
 static bool same_items(const wk_list *a, const wk_list *b) {
-  if (a->count != b->count) return false;
+  if (a == b) return true;
+  if (a->count != b->count || !wk_check_stack("values")) return false;
   for (int i = 0; i < a->count; i++)
     if (!wk_box_same(a->at[i], b->at[i])) return false;
   return true;
@@ -196,8 +183,9 @@ static void print_string(wk_text *out, const wk_string *string) {
 /* `keys` is NULL unless the items are a dict's. */
 static void print_items(wk_text *out, const char *open, const wk_list *keys, const wk_list *items,
                         const char *close) {
+  if (!wk_check_stack("values")) out->failed = true;
   wk_text_printf(out, "%s", open);
-  for (int i = 0; i < items->count; i++) {
+  for (int i = 0; i < items->count && !out->failed; i++) {
     if (i > 0) wk_text_printf(out, ", ");
     if (keys) {
       wk_box_print(out, keys->at[i]);

@@ -15,12 +15,15 @@ typedef struct wk_list {
   wk_object object;
   int count, capacity;
   wk_box *at;
+  struct wk_list *next_to_free; /* box.c's */
 } wk_list;
 
 /* Keys and values in insertion order. */
 typedef struct wk_dict {
   wk_object object;
   wk_list *keys, *values;
+  int *slots; /* dict.c's hash table, of positions; -1 is an empty slot */
+  size_t slot_count;
 } wk_dict;
 
 /* An object of a user's class. */
@@ -39,6 +42,11 @@ static inline bool wk_box_is_sequence(wk_box box) {
   return box.kind == WK_BOX_LIST || box.kind == WK_BOX_TUPLE;
 }
 static inline bool wk_box_has_object(wk_box box) { return box.kind >= WK_BOX_STRING; }
+/* The items of a list or tuple, or the values of a dict; NULL for anything else. */
+static inline wk_list *wk_box_children(wk_box box) {
+  if (box.kind == WK_BOX_DICT) return box.dict->values;
+  return wk_box_is_sequence(box) ? box.list : NULL;
+}
 
 /* Invalid for NULL, so that a failure passes through. */
 static inline wk_box wk_box_object(wk_box_kind kind, void *object) {
@@ -71,6 +79,10 @@ int wk_unbox_ints(wk_box list, int64_t values[WK_MAX_RANK]);
 bool wk_dict_set(wk_dict *dict, wk_box key, wk_box value);
 /* Invalid, with no error, when the key is absent. */
 wk_box wk_dict_get(const wk_dict *dict, wk_box key);
+/* The key's position, or -1. */
+int wk_dict_find(const wk_dict *dict, wk_box key);
+/* Must follow the removal of any key. */
+void wk_dict_reindex(wk_dict *dict);
 
 /* Same kind and contents; tensors and callables by identity; NaN equals NaN, 0.0 is not -0.0. */
 bool wk_box_same(wk_box a, wk_box b);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 bool wk_sizes_check(wk_dtype dtype, int64_t rank, const int64_t *sizes) {
   if (rank < 0 || rank > WK_MAX_RANK)
@@ -15,7 +16,7 @@ bool wk_sizes_check(wk_dtype dtype, int64_t rank, const int64_t *sizes) {
     if (sizes[d] < 0)
       return wk_fail(WK_ERR_ARGUMENT, "a size is negative in %s",
                      wk_ints_text((int)rank, sizes).text);
-    if (!wk_mul_fits(bytes, wk_max(sizes[d], 1), &bytes))
+    if (!wk_mul_fits(bytes, wk_max(sizes[d], 1), &bytes) || bytes > WK_MAX_TENSOR_BYTES)
       return wk_fail(WK_ERR_ARGUMENT, "a tensor of sizes %s is too large",
                      wk_ints_text((int)rank, sizes).text);
   }

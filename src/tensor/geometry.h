@@ -12,7 +12,7 @@ typedef struct wk_geometry {
   int64_t strides[WK_MAX_RANK];
 } wk_geometry;
 
-/* Fails for a negative size, too many dimensions or a byte count that overflows. */
+/* Fails for a negative size, too many dimensions or more than WK_MAX_TENSOR_BYTES. */
 bool wk_sizes_check(wk_dtype dtype, int64_t rank, const int64_t *sizes);
 /* Row-major, after that check. */
 bool wk_geometry_init(wk_geometry *geo, wk_dtype dtype, int64_t rank, const int64_t *sizes);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/memory.h"
 
 static _Thread_local bool fake_mode;
@@ -61,7 +62,7 @@ bool wk_geometry_measure(const wk_geometry *geo, size_t *bytes) {
     valid = geo->strides[d] >= 0 &&
             wk_mul_fits(wk_max(geo->sizes[d] - 1, 0), geo->strides[d], &reach) &&
             wk_add_fits(end, reach, &end);
-  if (!valid || !wk_mul_fits(end, wk_dtype_size(geo->dtype), &end))
+  if (!valid || !wk_mul_fits(end, wk_dtype_size(geo->dtype), &end) || end > WK_MAX_TENSOR_BYTES)
     return wk_fail(WK_ERR_ARGUMENT, "strides %s and offset %" PRId64 " are negative or too large",
                    wk_ints_text(geo->rank, geo->strides).text, geo->offset);
   *bytes = wk_geometry_numel(geo) ? (size_t)end : 0;
@@ -95,7 +96,8 @@ static wk_tensor *new_tensor(wk_storage *storage, const wk_geometry *geo) {
   tensor->geo.offset = geo->offset;
   for (int d = 0; d < geo->rank; d++) {
     tensor->geo.sizes[d] = geo->sizes[d];
-    tensor->geo.strides[d] = geo->strides[d];
+    /* Only a stride that is never taken can be this large, so any other serves. */
+    tensor->geo.strides[d] = geo->strides[d] > WK_MAX_TENSOR_BYTES ? 0 : geo->strides[d];
   }
   return tensor;
 }

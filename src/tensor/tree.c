@@ -2,19 +2,10 @@
 
 #include "base/error.h"
 
-/* A container's items; NULL for a leaf. */
-static const wk_list *children(wk_box tree) {
-  if (tree.kind == WK_BOX_DICT) return tree.dict->values;
-  return wk_box_is_sequence(tree) ? tree.list : NULL;
-}
-
-static bool check_depth(int depth) {
-  return depth < WK_MAX_NESTING ||
-         wk_fail(WK_ERR_UNSUPPORTED, "values are nested more than %d deep", WK_MAX_NESTING);
-}
+static bool check_depth(int depth) { return wk_may_nest(depth, WK_MAX_NESTING, "values"); }
 
 static bool collect(wk_list *leaves, wk_box tree, int depth) {
-  const wk_list *items = children(tree);
+  const wk_list *items = wk_box_children(tree);
   if (!items) return wk_list_append(leaves, tree);
   bool ok = check_depth(depth);
   for (int i = 0; ok && i < items->count; i++) ok = collect(leaves, items->at[i], depth + 1);
@@ -27,7 +18,7 @@ wk_box wk_tree_flatten(wk_box tree) {
 }
 
 static wk_box rebuild(wk_box tree, wk_leaf_fn *map, void *context, int depth) {
-  const wk_list *items = children(tree);
+  const wk_list *items = wk_box_children(tree);
   if (!items) return wk_box_ok(tree) ? map(context, tree) : tree;
   if (!check_depth(depth)) return WK_INVALID;
 
@@ -63,4 +54,21 @@ wk_box wk_tree_unflatten(wk_box shape, const wk_box *leaves, int count) {
   if (wk_box_ok(tree) && source.taken != count)
     return WK_FAIL_BOX(WK_ERR_ARGUMENT, "a tree with %d leaves was given %d", source.taken, count);
   return tree;
+}
+
+static bool check_absent(const wk_list *sought, wk_box tree, int depth, int *budget) {
+  const wk_list *items = wk_box_children(tree);
+  if (!items) return true;
+  if (items == sought) return wk_fail(WK_ERR_UNSUPPORTED, "a value cannot hold itself");
+  if (--*budget < 0)
+    return wk_fail(WK_ERR_UNSUPPORTED, "a value has too many parts: the limit is %d",
+                   WK_MAX_EXPANDED_VALUES);
+  bool ok = check_depth(depth);
+  for (int i = 0; ok && i < items->count; i++)
+    ok = check_absent(sought, items->at[i], depth + 1, budget);
+  return ok;
+}
+
+bool wk_tree_may_store(const wk_list *items, wk_box item) {
+  return check_absent(items, item, 0, &(int){WK_MAX_EXPANDED_VALUES});
 }

@@ -77,7 +77,7 @@ static void size_is_bounded(void **state) {
   assert_failed_with("too deeply");
   for (size_t i = 0; i < sizeof text - 1; i++) text[i] = i % 2 ? '+' : '1';
   evaluate(text);
-  assert_failed_with("too long");
+  assert_failed_with("too deeply");
 }
 
 static void sympy_prints_as_python(void **state) {

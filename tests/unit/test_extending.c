@@ -163,7 +163,7 @@ static void faulty_functions_give_errors(void **state) {
   assert_failed_with("must return Tensor");
   assert_ok(wk_library_decomposition(library, "my::f", call_itself, NULL, NULL));
   WK_CALL("my::f", ones());
-  assert_failed_with("RecursionError");
+  assert_failed_with("calls are nested too deeply");
 }
 
 static void default_effects_follow_from_the_arguments(void **state) {

@@ -127,7 +127,7 @@ static void endless_recursion_is_an_error(void **state) {
   wk_value *x = wk_block_add_input(graph->body, TYPE(INT), NULL);
   graph = returning(graph, call(graph->body, &graph->callable, x));
   assert_false(wk_box_ok(RUN(graph, wk_box_int(0))));
-  assert_failed_with("RecursionError");
+  assert_failed_with("calls are nested too deeply");
 }
 
 static void an_error_shows_its_place(void **state) {

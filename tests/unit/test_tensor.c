@@ -46,10 +46,10 @@ static void impossible_tensors_are_refused(void **state) {
 
 static void a_fake_tensor_has_64_bit_sizes_and_no_data(void **state) {
   wk_fake_mode_set(true);
-  wk_tensor *fake = wk_tensor_empty(WK_FLOAT32, WK_SHAPE(1LL << 33, 1 << 20));
+  wk_tensor *fake = wk_tensor_empty(WK_FLOAT32, WK_SHAPE(1LL << 33, 1 << 12));
   wk_fake_mode_set(false);
   assert_true(wk_tensor_is_fake(fake) && !fake->storage->data);
-  assert_int_equal(wk_tensor_numel(fake), 1LL << 53);
+  assert_int_equal(wk_tensor_numel(fake), 1LL << 45);
 }
 
 /* Over storage that holds its own positions. */

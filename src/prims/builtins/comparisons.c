@@ -1,6 +1,7 @@
 /* Comparing Python values: the six operators, `is`, min and max. */
 #include <string.h>
 
+#include "base/limits.h"
 #include "prims/builtins/builtins.h"
 
 /* A long double holds every int64 on the supported machines, so 2^53 + 1 differs from 2.0^53. */
@@ -28,6 +29,7 @@ static wk_order compare_strings(const wk_string *a, const wk_string *b) {
 }
 
 static wk_order compare_sequences(const wk_list *a, const wk_list *b) {
+  if (!wk_check_stack("values")) return WK_UNORDERED;
   for (int i = 0; i < a->count && i < b->count; i++) {
     wk_order order = wk_box_compare(a->at[i], b->at[i]);
     if (order != WK_EQUAL) return order;

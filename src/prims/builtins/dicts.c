@@ -1,5 +1,6 @@
 /* Dicts whose keys are strings or numbers. */
 #include "prims/builtins/builtins.h"
+#include "tensor/tree.h"
 
 static wk_box missing_key(wk_box key) {
   wk_text text = {0};
@@ -25,20 +26,25 @@ static wk_box get_or_default(const wk_args *args) {
   return wk_box_ok(value) ? value : args->count > 2 ? args->at[2] : WK_NONE;
 }
 
+static bool store(wk_dict *dict, wk_box key, wk_box value) {
+  return wk_tree_may_store(dict->values, value) && wk_dict_set(dict, key, value);
+}
+
 static wk_box set_item(const wk_args *args) {
-  return wk_dict_set(args->at[0].dict, args->at[1], args->at[2]) ? WK_NONE : WK_INVALID;
+  return store(args->at[0].dict, args->at[1], args->at[2]) ? WK_NONE : WK_INVALID;
 }
 
 static wk_box set_default(const wk_args *args) {
   wk_box value = get_or_default(args);
-  return wk_dict_set(args->at[0].dict, args->at[1], value) ? value : WK_INVALID;
+  return store(args->at[0].dict, args->at[1], value) ? value : WK_INVALID;
 }
 
 static wk_box pop(const wk_args *args) {
   wk_dict *dict = args->at[0].dict;
-  int index = wk_list_find(dict->keys, args->at[1]);
+  int index = wk_dict_find(dict, args->at[1]);
   if (index < 0) return args->count > 2 ? args->at[2] : missing_key(args->at[1]);
   wk_box key = wk_list_take(dict->keys, index), value = wk_list_take(dict->values, index);
+  wk_dict_reindex(dict);
   if (!wk_box_ok(key) || !wk_box_ok(value)) return WK_INVALID;
   return args->op->schema->result_count ? value : WK_NONE;
 }
@@ -63,7 +69,7 @@ static wk_box items(const wk_args *args) {
 
 static wk_box merged(wk_box target, const wk_dict *source) {
   for (int i = 0; i < source->keys->count && wk_box_ok(target); i++)
-    if (!wk_dict_set(target.dict, source->keys->at[i], source->values->at[i])) return WK_INVALID;
+    if (!store(target.dict, source->keys->at[i], source->values->at[i])) return WK_INVALID;
   return target;
 }
 

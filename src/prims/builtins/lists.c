@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "prims/builtins/builtins.h"
+#include "tensor/tree.h"
 
 bool wk_wrap_index(int64_t *index, int64_t count, const char *what) {
   if (*index < -count || *index >= count)
@@ -72,21 +73,23 @@ static wk_box get_item(const wk_args *args) {
 static wk_box set_item(const wk_args *args) {
   wk_list *list = args->at[0].list;
   int64_t index = args->at[1].integer;
-  if (!wk_wrap_index(&index, list->count, "list")) return WK_INVALID;
-  wk_box old = list->at[index];
-  list->at[index] = wk_box_retain(args->at[2]);
-  wk_box_release(old);
-  return args->at[0];
+  bool stored = wk_wrap_index(&index, list->count, "list") &&
+                wk_tree_may_store(list, args->at[2]) && wk_list_set(list, (int)index, args->at[2]);
+  return stored ? args->at[0] : WK_INVALID;
+}
+
+static bool store_last(wk_list *list, wk_box item) {
+  return wk_tree_may_store(list, item) && wk_list_append(list, item);
 }
 
 static wk_box append(const wk_args *args) {
-  return wk_list_append(args->at[0].list, args->at[1]) ? args->at[0] : WK_INVALID;
+  return store_last(args->at[0].list, args->at[1]) ? args->at[0] : WK_INVALID;
 }
 
 static wk_box insert(const wk_args *args) {
   wk_list *list = args->at[0].list;
   int64_t index = clamp_bound(args->at[1], 0, list->count, false);
-  if (!wk_list_append(list, args->at[2])) return WK_INVALID;
+  if (!store_last(list, args->at[2])) return WK_INVALID;
   memmove(list->at + index + 1, list->at + index,
           (size_t)(list->count - 1 - index) * sizeof(wk_box));
   list->at[index] = args->at[2];
@@ -106,7 +109,10 @@ static wk_box pop(const wk_args *args) {
 }
 
 static wk_box extend(const wk_args *args) {
-  return unless_void(args, extended(args->at[0], args->at[1].list, args->at[1].list->count));
+  wk_list *list = args->at[0].list, *more = args->at[1].list;
+  for (int i = 0, count = more->count; i < count; i++)
+    if (!store_last(list, more->at[i])) return WK_INVALID;
+  return unless_void(args, args->at[0]);
 }
 
 static wk_box concatenate(const wk_args *args) {

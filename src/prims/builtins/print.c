@@ -73,10 +73,11 @@ static bool write_tensor(wk_text *out, wk_tensor *tensor) {
 
 static bool write_value(wk_text *out, wk_box value, int depth) {
   if (value.kind == WK_BOX_TENSOR) return write_tensor(out, value.tensor);
-  if (!wk_box_is_sequence(value) || depth == WK_MAX_NESTING) {
+  if (!wk_box_is_sequence(value)) {
     wk_box_print(out, value);
-    return true;
+    return !out->failed;
   }
+  if (!wk_may_nest(depth, WK_MAX_NESTING, "values")) return false;
   bool is_list = value.kind == WK_BOX_LIST;
   wk_text_printf(out, is_list ? "[" : "(");
   for (int i = 0; i < value.list->count; i++) {
