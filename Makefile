@@ -18,7 +18,7 @@ ctest := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-di
 system_packages := @tools/system_packages.sh
 
 .PHONY: all dist python install package demo check test conformance test-wheel test-packaging test-pretrained
-.PHONY: test-aarch64 sanitize lint format bench clean
+.PHONY: test-aarch64 sanitize fuzz lint format bench clean
 # The targets share build/, and each is parallel in itself.
 .NOTPARALLEL:
 
@@ -84,6 +84,13 @@ sanitize:
 	  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -g1" all
 	$(ctest) build-sanitize $(CTEST_ARGS)
 
+fuzz:
+	$(system_packages) build fuzz python
+	@CC=clang tools/build.sh build-fuzz -DWICK_FUZZ=ON -DWICK_SANITIZE=address,undefined \
+	  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -gline-tables-only" wick_fuzz
+	python3 tests/fuzz/run.py --program build-fuzz/tests/fuzz/wick_fuzz --folder build-fuzz/work \
+	  --jobs $(JOBS) $(ARGS)
+
 lint:
 	$(system_packages) build test mpi lint python
 	$(python_packages) tools/requirements.txt
@@ -103,4 +110,4 @@ bench:
 	$(PYTHON) -m bench $(ARGS)
 
 clean:
-	rm -rf build build-sanitize build-aarch64 .mypy_cache .pytest_cache .ruff_cache
+	rm -rf build build-fuzz build-sanitize build-aarch64 .mypy_cache .pytest_cache .ruff_cache

@@ -15,6 +15,7 @@ packages_of() {
     test) echo libcmocka-dev libstb-dev liblapack3 libopenblas0-pthread ;;
     mpi) echo libopenmpi-dev openmpi-bin ;;
     lint) echo clang-format clang-tidy ;;
+    fuzz) echo clang libclang-rt-dev llvm ;; # llvm names the lines of a report
     bench) echo g++ ;; # for torch.compile
     speech) echo espeak-ng ;;
     aarch64) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
