@@ -7,6 +7,7 @@ library can search the text as it lies.
 from pathlib import Path
 
 import torch
+import torch.ao.quantization.fx._decomposed
 
 # These register their operators.
 import torch.distributed._functional_collectives
@@ -15,12 +16,37 @@ import torchvision  # noqa: F401
 import transformers.integrations.moe  # noqa: F401
 
 COLLECTIVES = ("_c10d_functional::", "_c10d_functional_autograd::")
-NAMESPACES = ("aten::", "prim::", "torch_nn::", *COLLECTIVES)
+QUANTIZATION = ("quantized::", "quantized_decomposed::")
+NAMESPACES = ("aten::", "prim::", "torch_nn::", *COLLECTIVES, *QUANTIZATION)
 # Custom operators that popular libraries leave in ordinary exports.
 LIBRARY_OPERATORS = {
     "torchvision::deform_conv2d", "torchvision::nms", "torchvision::roi_align",
     "transformers::grouped_mm_fallback",
 }  # fmt: skip
+XNNPACK = "__torch__.torch.classes.xnnpack"
+CLAMP = "Scalar? output_min=None, Scalar? output_max=None"
+RANGE = "Scalar? quant_min=None, Scalar? quant_max=None"
+# Those of a PyTorch that is built with XNNPACK, and of torchao.
+ABSENT_SCHEMAS = [
+    "prepacked::conv2d_clamp_prepack(Tensor W, Tensor? B, int[2] stride, int[2] padding, "
+    f"int[2] dilation, int groups, {CLAMP}) -> {XNNPACK}.Conv2dOpContext",
+    f"prepacked::conv2d_clamp_run(Tensor X, {XNNPACK}.Conv2dOpContext W_prepack) -> Tensor Y",
+    "prepacked::conv2d_transpose_clamp_prepack(Tensor W, Tensor? B, int[2] stride, "
+    f"int[2] padding, int[2] output_padding, int[2] dilation, int groups, {CLAMP}) "
+    f"-> {XNNPACK}.TransposeConv2dOpContext",
+    "prepacked::conv2d_transpose_clamp_run(Tensor X, "
+    f"{XNNPACK}.TransposeConv2dOpContext W_prepack) -> Tensor Y",
+    f"prepacked::linear_clamp_prepack(Tensor W, Tensor? B=None, {CLAMP}) "
+    f"-> {XNNPACK}.LinearOpContext",
+    f"prepacked::linear_clamp_run(Tensor X, {XNNPACK}.LinearOpContext W_prepack) -> Tensor Y",
+    "torchao::choose_qparams_affine(Tensor? input, str mapping_type, SymInt[] block_size, "
+    f"ScalarType target_dtype, {RANGE}, float? eps=None, ScalarType? scale_dtype=None, "
+    "ScalarType? zero_point_dtype=None, bool keepdim=False) -> (Tensor, Tensor)",
+    "torchao::dequantize_affine(Tensor input, SymInt[] block_size, Tensor scale, "
+    f"Tensor? zero_point, ScalarType input_dtype, {RANGE}, ScalarType output_dtype=6) -> Tensor",
+    "torchao::quantize_affine(Tensor input, SymInt[] block_size, Tensor scale, "
+    f"Tensor? zero_point, ScalarType output_dtype, {RANGE}) -> Tensor",
+]
 TAGS = {
     torch.Tag.core: "core",
     torch.Tag.pointwise: "pointwise",
@@ -69,10 +95,9 @@ def main() -> None:
         for schema in torch._C._jit_get_all_schemas()
         if schema.name.startswith(NAMESPACES) or schema.name in LIBRARY_OPERATORS
     }
-    lines = [
-        f"{schema}\t{' '.join(facts(schema))}".rstrip() + "\n"
-        for _, schema in sorted(schemas.items())
-    ]
+    texts = {text.partition("(")[0]: text for text in ABSENT_SCHEMAS}
+    texts |= {name: f"{schema}\t{' '.join(facts(schema))}" for name, schema in schemas.items()}
+    lines = [text.rstrip() + "\n" for _, text in sorted(texts.items())]
     path = Path(__file__).resolve().parent.parent / "ops" / "schemas.txt"
     path.write_text("".join(lines))
     print(f"{path}: {len(lines)} schemas of PyTorch {torch.__version__}")

@@ -9,7 +9,7 @@ static const char class_prefix[] = "__torch__.torch.classes.";
 
 static const char packed_weight_classes[] =
     "quantized.Conv2dPackedParamsBase quantized.Conv3dPackedParamsBase "
-    "quantized.EmbeddingPackedParamsBase quantized.LinearPackedParamsBase "
+    "quantized.EmbeddingPackedParamsBase quantized.LinearPackedParamsBase rnn.CellParamsBase "
     "xnnpack.Conv2dOpContext xnnpack.LinearOpContext xnnpack.TransposeConv2dOpContext";
 
 typedef struct class_record {

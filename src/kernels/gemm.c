@@ -6,21 +6,23 @@
 
 #include "kernels/gemm_pack.h"
 #include "kernels/simd/activate.h"
+#include "kernels/simd/dot.h"
 
 enum { TILE_VECTORS = WK_PANEL_VECTORS, PLAIN_WIDTH = 4, ROUND_DEPTH = 4 };
 
 /* Whether a panel holds the tile's own type, or a narrow one that is widened as it is loaded. */
-typedef enum panel_kind { PANEL_PLAIN, PANEL_F16, PANEL_BF16 } panel_kind;
+typedef enum panel_kind { PANEL_PLAIN, PANEL_F16, PANEL_BF16, PANEL_I8 } panel_kind;
 
 static WK_INLINE wk_vf32 load_panel_f32(panel_kind kind, const void *panel, int64_t index) {
   if (kind == PANEL_F16) return wk_vload_f16((const uint16_t *)panel + index);
   if (kind == PANEL_BF16) return wk_vload_bf16((const uint16_t *)panel + index);
+  if (kind == PANEL_I8) return wk_vto_float(wk_vload_i8((const int8_t *)panel + index));
   return wk_vload((const float *)panel + index);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names to declare. */
 static WK_INLINE int panel_row_bytes(panel_kind kind) {
-  return TILE_VECTORS * (int)sizeof(wk_vf32) / (kind == PANEL_PLAIN ? 1 : 2);
+  return TILE_VECTORS * (int)sizeof(wk_vf32) / (kind == PANEL_PLAIN ? 1 : kind == PANEL_I8 ? 4 : 2);
 }
 
 static WK_INLINE void prefetch_lines(uintptr_t start, int from, int to) {
@@ -128,6 +130,7 @@ EACH_HEIGHT(DEFINE_TILE, gemm_f32, multiply_f32, PANEL_PLAIN, TILE_VECTORS)
 EACH_HEIGHT(DEFINE_TILE, gemm_f32_half, multiply_f32, PANEL_PLAIN, TILE_VECTORS / 2)
 EACH_HEIGHT(DEFINE_TILE, gemm_f16, multiply_f32, PANEL_F16, TILE_VECTORS)
 EACH_HEIGHT(DEFINE_TILE, gemm_bf16, multiply_f32, PANEL_BF16, TILE_VECTORS)
+EACH_HEIGHT(DEFINE_TILE, gemm_i8, multiply_f32, PANEL_I8, TILE_VECTORS)
 EACH_HEIGHT(DEFINE_TILE, gemm_f64, multiply_f64, PANEL_PLAIN, TILE_VECTORS)
 EACH_HEIGHT(DEFINE_GATHER_TILE, gather_f32, TILE_VECTORS)
 EACH_HEIGHT(DEFINE_GATHER_TILE, gather_f32_half, TILE_VECTORS / 2)
@@ -138,6 +141,7 @@ const wk_gemm_table WK_ISA(wk_gemm) = {
     .f32 = {WIDTH_F32, 4, 4, TILES(gemm_f32), TILES(gemm_f32_half), pack_4, pack_4},
     .f16 = {WIDTH_F32, 4, 2, TILES(gemm_f16), TILES(gemm_f16), pack_4, pack_2},
     .bf16 = {WIDTH_F32, 4, 2, TILES(gemm_bf16), TILES(gemm_bf16), pack_4, pack_2},
+    .i8 = {WIDTH_F32, 4, 1, TILES(gemm_i8), TILES(gemm_i8), pack_4, pack_1},
     .f64 = {WIDTH_F64, 8, 8, TILES(gemm_f64), TILES(gemm_f64), pack_8, pack_8},
     .i64 = {PLAIN_WIDTH, 8, 8, PLAIN_TILES(gemm_i64), PLAIN_TILES(gemm_i64), pack_8, pack_8},
     .c128 = {PLAIN_WIDTH, 16, 16, PLAIN_TILES(gemm_c128), PLAIN_TILES(gemm_c128), pack_16, pack_16},

@@ -57,8 +57,8 @@ typedef struct wk_gemm_routines {
 } wk_gemm_routines;
 
 typedef struct wk_gemm_table {
-  /* For f16 and bf16 only the right operand is narrow; all else is float32. */
-  wk_gemm_routines f32, f16, bf16, f64, i64, c128;
+  /* For f16, bf16 and i8 only the right operand is narrow; all else is float32. */
+  wk_gemm_routines f32, f16, bf16, i8, f64, i64, c128;
   /* As f32's tiles, but all heights sum in the same order. */
   wk_gemm_gather_fn *gather_tile[WK_GEMM_TILE_ROWS], *half_gather_tile[WK_GEMM_TILE_ROWS];
   void (*activate)(const wk_activation *activation, float *data, int64_t stride, int64_t rows,

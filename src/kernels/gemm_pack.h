@@ -48,7 +48,7 @@ static WK_INLINE void pack_block(char *target, int64_t width, wk_matrix block, i
       copy_row(target + row * pitch, source + row * down, block.columns * size);
     return;
   }
-  bool by_squares = block.row_stride == 1 && size <= 4;
+  bool by_squares = block.row_stride == 1 && (size == 2 || size == 4);
   int64_t square_rows = by_squares ? block.rows / WK_LANES * WK_LANES : 0;
   int64_t square_columns = block.columns / WK_LANES * WK_LANES;
   for (int64_t column = 0; column < square_columns; column += WK_LANES)
@@ -76,6 +76,9 @@ static WK_INLINE void pack_panels(char *panels, int64_t width, const wk_matrix *
       }
 }
 
+static void pack_1(void *panels, int64_t width, const wk_matrix *source) {
+  pack_panels(panels, width, source, 1);
+}
 static void pack_2(void *panels, int64_t width, const wk_matrix *source) {
   pack_panels(panels, width, source, 2);
 }

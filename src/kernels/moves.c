@@ -1,5 +1,6 @@
 /* Moving elements: copies between layouts, which need only their size, and conversions. */
 #include <complex.h>
+#include <math.h>
 
 #include "kernels/rows.h"
 #include "kernels/simd/simd.h"
@@ -171,6 +172,8 @@ WK_UNARY_ROW(i64_to_f64, double, int64_t, a)
 WK_UNARY_ROW(i64_to_c128, double complex, int64_t, a)
 
 WK_UNARY_ROW(f32_to_bool, uint8_t, float, a != 0)
+/* Beyond int32 a float is a multiple of 256, so this is the low byte of its int64 too. */
+WK_UNARY_ROW(f32_to_8_bits, uint8_t, float, (int32_t)(fabsf(a) < 0x1p31f ? a : 0))
 WK_UNARY_ROW(f32_to_i32, int32_t, float, truncate_to_32(a))
 WK_UNARY_ROW(f32_to_i64, int64_t, float, truncate_to_64(a))
 WK_UNARY_ROW(f32_to_f64, double, float, a)
@@ -210,6 +213,8 @@ const wk_move_table WK_ISA(wk_moves) = {
             [WK_FLOAT32] = {[WK_FLOAT16] = f32_to_f16,
                             [WK_BFLOAT16] = f32_to_bf16,
                             [WK_BOOL] = f32_to_bool,
+                            [WK_UINT8] = f32_to_8_bits,
+                            [WK_INT8] = f32_to_8_bits,
                             [WK_INT32] = f32_to_i32,
                             [WK_INT64] = f32_to_i64,
                             [WK_FLOAT64] = f32_to_f64,

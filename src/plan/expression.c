@@ -72,8 +72,8 @@ bool wk_record_matches(const wk_record *record, const char *pattern, wk_match *m
 
 const wk_record *wk_view_maker(const wk_view *view, const wk_kernel *kernel) {
   const wk_record *maker = wk_buffer_sole_writer(view->buffer);
-  bool found = maker && wk_record_runs(maker) && maker->call.kernel == kernel &&
-               maker->time < view->time && view->buffer->role != WK_BUFFER_EXTERNAL &&
+  bool found = maker && maker->call.kernel == kernel && maker->time < view->time &&
+               view->buffer->role != WK_BUFFER_EXTERNAL &&
                wk_window_covers(&maker->geo[0], view->buffer->bytes);
   return found && wk_record_can_wait(maker, view->time) ? maker : NULL;
 }

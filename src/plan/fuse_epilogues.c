@@ -7,7 +7,7 @@
 #include "plan/expression.h"
 #include "plan/rewrites.h"
 #include "plan/window.h"
-#include "prims/epilogue.h"
+#include "prims/integer_product.h"
 
 enum { LARGEST_PARAMS = 512 };
 
@@ -212,14 +212,19 @@ static bool begin(fusion *f, const wk_record *product, const wk_use *read) {
   return f->params.activation.kind == WK_ACTIVATION_NONE;
 }
 
+static bool has_epilogue(const wk_record *record) {
+  const wk_kernel *kernel = wk_record_runs(record) ? record->call.kernel : NULL;
+  return kernel == &wk_matmul_kernel || kernel == &wk_convolution_kernel ||
+         (kernel == &wk_integer_product_kernel && record->geo[0].dtype == WK_FLOAT32);
+}
+
 /* The fused call takes the follower's place, by when a residual is surely ready, and is met again
  * there. */
 bool wk_trace_fuse_epilogues(wk_trace *trace) {
   fusion f = {.trace = trace};
   for (int time = 0; time < trace->records.count && !wk_failed(); time++) {
     wk_record *product = trace->records.at[time];
-    const wk_kernel *kernel = wk_record_runs(product) ? product->call.kernel : NULL;
-    if (kernel != &wk_matmul_kernel && kernel != &wk_convolution_kernel) continue;
+    if (!has_epilogue(product)) continue;
     const wk_use *read = wk_buffer_sole_read(wk_record_buffer(product, 0));
     if (!read || !begin(&f, product, read)) continue;
     if (!take_activation(&f) && !take_addend(&f) && !take_scale(&f)) continue;

@@ -12,9 +12,14 @@ static bool (*const pipeline[])(wk_trace *trace) = {
     wk_trace_fold_constants,
     wk_trace_remove_copies,
     wk_trace_align_layouts,
+    /* Levels now lie as their producers like them, and no scale has gone into a weight yet. */
+    wk_trace_use_integer_products,
+    wk_trace_remove_dead,
     /* While each elementwise call is still one operator, an epilogue can take just those it wants.
      */
     wk_trace_fuse_epilogues,
+    wk_trace_fuse_requantization,
+    wk_trace_remove_dead,
     wk_trace_fuse_elementwise,
     /* Activations that were spelled out in several operators are now whole. */
     wk_trace_fuse_epilogues,

@@ -28,6 +28,10 @@ bool wk_trace_inline_fills(wk_trace *trace);
 bool wk_trace_fuse_elementwise(wk_trace *trace);
 /* Takes scales, biases, residuals and activations into matmul and convolution. */
 bool wk_trace_fuse_epilogues(wk_trace *trace);
+/* Runs the products of dequantized tensors on their levels; and has those quantize their results.
+ */
+bool wk_trace_use_integer_products(wk_trace *trace);
+bool wk_trace_fuse_requantization(wk_trace *trace);
 /* Puts the tuned kernels in the place of attention and RMS norm that are spelled out. */
 bool wk_trace_fuse_attention(wk_trace *trace);
 bool wk_trace_fuse_norms(wk_trace *trace);

@@ -15,6 +15,9 @@ typedef struct wk_convolution_params {
   wk_window window;
 } wk_convolution_params;
 
+/* The `flops` of a kernel with the operands of a convolution. */
+double wk_convolution_flops(const wk_call *call);
+
 /* Convolutions that each read the result of the one before, run over bands of rows so that what
  * passes between them stays in the cache. The operands are those of the first, with the output of
  * the last, and then the weight, bias and residual of each later one. */

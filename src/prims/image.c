@@ -23,6 +23,14 @@ wk_image wk_image_of(const wk_geometry *geo) {
   return image;
 }
 
+int64_t wk_image_pixel_stride(const wk_geometry *geo) {
+  wk_geometry rows = *geo;
+  rows.sizes[1] = 1;
+  int64_t pixels = wk_geometry_numel(&rows);
+  if (pixels <= 1) return geo->sizes[1];
+  return wk_geometry_reshape(&rows, 1, &pixels) ? rows.strides[0] : -1;
+}
+
 bool wk_image_suggests_channels_last(const wk_geometry *geo) {
   if (geo->rank < 4 || geo->rank > 5 || wk_geometry_numel(geo) == 0) return false;
 

@@ -15,6 +15,8 @@ wk_image wk_image_of(const wk_geometry *geo);
 static inline bool wk_image_has_adjacent_channels(const wk_geometry *geo) {
   return geo->sizes[1] <= 1 || geo->strides[1] == 1;
 }
+/* The distance between consecutive pixels, or -1 if they are not evenly spaced. */
+int64_t wk_image_pixel_stride(const wk_geometry *geo);
 /* Whether PyTorch would make an operator's result channels-last for this argument. */
 bool wk_image_suggests_channels_last(const wk_geometry *geo);
 

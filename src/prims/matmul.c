@@ -1,8 +1,8 @@
 /* The matrix product: wk_matmul_kernel, and the primitive under every operator of ops/matmul.py.
  *
  * The kernel computes in float32, float64, int64 or complex128; the weight of a float32 product may
- * be float16 or bfloat16. A column-major output is computed as the transposed product, in which the
- * weight is the left operand and needs no packing.
+ * be float16, bfloat16 or int8. A column-major output is computed as the transposed product, in
+ * which the weight is the left operand and needs no packing.
  *
  * The grouped product of a mixture of experts multiplies each run of rows by its own weight. Its
  * kernel reads where the runs end as it goes, so one plan serves every routing of the tokens. */
@@ -41,6 +41,7 @@ static wk_geometry matrix_geometry(const wk_geometry *geo) {
 static const wk_gemm_routines *find_routines(const wk_call *call) {
   const wk_gemm_table *table = wk_gemm_kernels();
   wk_dtype output = call->geo[WK_PRODUCT_OUTPUT].dtype, weight = call->geo[WK_PRODUCT_WEIGHT].dtype;
+  if (weight == WK_INT8) return output == WK_FLOAT32 ? &table->i8 : NULL;
   if (wk_dtype_widened(weight) != output) return NULL;
   switch (weight) {
     case WK_FLOAT32: return &table->f32;

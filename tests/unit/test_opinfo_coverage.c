@@ -16,6 +16,13 @@ static const char undescribed[] =
     /* They launch no kernel, and give their argument or another view of it. */
     "aten::detach_ aten::set_.source_Tensor aten::set_.source_Tensor_storage_offset prim::data "
     "wick::add_batch_dim wick::remove_batch_dim "
+    /* They put a quantized tensor together or take it apart, with copies at most. */
+    "aten::_make_per_channel_quantized_tensor aten::_make_per_tensor_quantized_tensor "
+    "aten::int_repr aten::q_per_channel_scales aten::q_per_channel_zero_points "
+    /* They give back what a packed-parameter object was made from. */
+    "quantized::conv2d_unpack quantized::conv3d_unpack quantized::conv_transpose2d_unpack "
+    "quantized::conv_transpose3d_unpack quantized::conv_unpack quantized::linear_unpack "
+    "quantized::linear_unpack_fp16 wick::packed_tensors "
     /* They add a token, whose value means nothing, to an assertion. */
     "aten::_make_dep_token aten::_functional_assert_async.msg aten::_functional_assert_scalar "
     "aten::_functional_sym_constrain_range aten::_functional_sym_constrain_range_for_size";
@@ -67,7 +74,7 @@ static bool lacks_a_library;
 static wk_text watch(const wk_opinfo *info, const char *checks) {
   wk_mode mode = {watch_call};
   wk_recorder recorder = {watch_launch, observe};
-  wk_opinfo_options options = {sizeof options, checks, "int64|float32|float64|complex64",
+  wk_opinfo_options options = {sizeof options, checks, "int8|int64|float32|float64|complex64",
                                .report = note_skip, .user = &lacks_a_library};
   launched_by_entry = (wk_text){0};
   wk_mode_push(&mode);

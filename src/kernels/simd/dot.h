@@ -126,6 +126,17 @@ static WK_INLINE wk_vi32 wk_vload_u8(const void *p) {
 #endif
 }
 
+/* And signed ones. */
+static WK_INLINE wk_vi32 wk_vload_i8(const void *p) {
+#if defined(WK_BUILD_AVX512)
+  return (wk_vi32)_mm512_cvtepi8_epi32(_mm_loadu_si128(p));
+#elif defined(WK_BUILD_AVX2)
+  return (wk_vi32)_mm256_cvtepi8_epi32(_mm_loadl_epi64(p));
+#else
+  return (wk_vload_u8(p) ^ 128) - 128;
+#endif
+}
+
 /* The low byte of each lane; and the low half of each, with every quad in the order 0, 2, 1, 3. */
 #if defined(WK_BUILD_AVX512)
 static WK_INLINE void wk_vstore_bytes(void *p, wk_vi32 v) {

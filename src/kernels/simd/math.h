@@ -17,17 +17,17 @@ static WK_INLINE wk_vf32 wk_vpolynomial(wk_vf32 x, const float *coefficients, in
   wk_vpolynomial(x, (const float[]){__VA_ARGS__}, WK_COUNT(((float[]){__VA_ARGS__})))
 
 /* Adding this rounds a number to an integer n, and leaves n + 127 in the lowest bits. */
-#define WK_ROUNDER (0x1.8p23f + 127)
+#define WK_EXP_ROUNDER (0x1.8p23f + 127)
 
-/* 2^n from n + WK_ROUNDER, for -127 <= n <= 128. The two ends give zero and infinity. */
+/* 2^n from n + WK_EXP_ROUNDER, for -127 <= n <= 128. The two ends give zero and infinity. */
 static WK_INLINE wk_vf32 wk_vpower_of_two(wk_vf32 rounded) {
   return (wk_vf32)((wk_vu32)rounded << 23);
 }
 
 /* Splits e^x into 2^n and the factor that it returns, which is near 1. */
 static WK_INLINE wk_vf32 wk_vexp_split(wk_vf32 x, wk_vf32 *rounded) {
-  *rounded = wk_vfma(x, wk_vsplat(1.44269504f), wk_vsplat(WK_ROUNDER));
-  wk_vf32 n = *rounded - WK_ROUNDER;
+  *rounded = wk_vfma(x, wk_vsplat(1.44269504f), wk_vsplat(WK_EXP_ROUNDER));
+  wk_vf32 n = *rounded - WK_EXP_ROUNDER;
   /* ln 2 in two parts, the first so short that its product with n is exact. */
   wk_vf32 r = wk_vfnma(n, wk_vsplat(1.42860682e-6f), wk_vfnma(n, wk_vsplat(0x1.62e4p-1f), x));
   return WK_VPOLYNOMIAL(r, 8.29031453e-3f, 4.18979294e-2f, 1.66676362e-1f, 4.99991495e-1f,
@@ -38,8 +38,8 @@ static WK_INLINE wk_vf32 wk_vexp(wk_vf32 x) {
   wk_vf32 rounded,
       factor = wk_vexp_split(wk_vclamp(x, wk_vsplat(-105.0f), wk_vsplat(89.0f)), &rounded);
   /* Scaling in two steps reaches the denormals and the largest floats. */
-  wk_vf32 half = wk_vfma(rounded - WK_ROUNDER, wk_vsplat(0.5f), wk_vsplat(WK_ROUNDER));
-  return factor * wk_vpower_of_two(half) * wk_vpower_of_two(rounded - half + WK_ROUNDER);
+  wk_vf32 half = wk_vfma(rounded - WK_EXP_ROUNDER, wk_vsplat(0.5f), wk_vsplat(WK_EXP_ROUNDER));
+  return factor * wk_vpower_of_two(half) * wk_vpower_of_two(rounded - half + WK_EXP_ROUNDER);
 }
 
 /* A cheaper wk_vexp for softmax and the like: zero below -87.6, and infinite above 88.3. */
@@ -52,7 +52,7 @@ static WK_INLINE wk_vf32 wk_vexp_quick(wk_vf32 x) {
 /* 2^x: zero below -126.5, and infinite above 127.5. */
 static WK_INLINE wk_vf32 wk_vexp2_quick(wk_vf32 x) {
   x = wk_vclamp(x, wk_vsplat(-127.0f), wk_vsplat(128.0f));
-  wk_vf32 rounded = x + WK_ROUNDER, fraction = x - (rounded - WK_ROUNDER);
+  wk_vf32 rounded = x + WK_EXP_ROUNDER, fraction = x - (rounded - WK_EXP_ROUNDER);
   return wk_vpower_of_two(rounded) * WK_VPOLYNOMIAL(fraction, 1.32647269e-3f, 9.67151266e-3f,
                                                     5.55073374e-2f, 2.40222421e-1f, 6.93146978e-1f,
                                                     1.0f);

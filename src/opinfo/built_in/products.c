@@ -22,6 +22,10 @@ static void add_matrix_products(wk_opinfo_db *db) {
   PLAIN(REFERENCE("wick::matrix_product"), SCRIPT(linear));
   PRODUCT("_grouped_mm", .dtypes = "bfloat16|float32|float64", .generate = grouped_products);
   PLAIN(REFERENCE("_grouped_mm"), READS_DATA);
+  PLAIN("_int_mm", .dtypes = "int8",
+        .calls = "T(1, 19), T(19, 33); T(15, 6), T(6, 16); T(3, 0), T(0, 4)",
+        .errors = "T(2, 3), T(4, 2) ->");
+  PLAIN(REFERENCE("_int_mm"));
   PRODUCT("mm", COMMON, .calls = "T(7, 5), T(5, 17)", .errors = "T(2, 3), T(4, 2) ->");
   PRODUCT("bmm", COMMON, .calls = "T(2, 3, 5), T(2, 5, 4)");
   PRODUCT("mv", COMMON, .calls = "T(7, 5), T(5)");

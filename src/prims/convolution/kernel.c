@@ -19,31 +19,22 @@ enum {
 /* Winograd rounds a little worse, so it has to win clearly. */
 static const double WINOGRAD_MARGIN = 0.8;
 
-/* The distance between consecutive pixels, or -1 if they are not evenly spaced. */
-static int64_t pixel_stride(const wk_geometry *geo) {
-  wk_geometry rows = *geo;
-  rows.sizes[1] = 1;
-  int64_t pixels = wk_geometry_numel(&rows);
-  if (pixels <= 1) return geo->sizes[1];
-  return wk_geometry_reshape(&rows, 1, &pixels) ? rows.strides[0] : -1;
-}
-
 wk_convolution wk_convolution_of(const wk_call *call) {
   const wk_convolution_params *params = call->params;
   bool has_residual = wk_call_has(call, WK_PRODUCT_RESIDUAL);
   const wk_geometry *weight = &call->geo[WK_PRODUCT_WEIGHT];
   bool taps_innermost = wk_winograd_may_suit(weight, params);
-  return (wk_convolution){.in = wk_image_of(&call->geo[WK_PRODUCT_INPUT]),
-                          .out = wk_image_of(&call->geo[WK_PRODUCT_OUTPUT]),
-                          .out_stride = pixel_stride(&call->geo[WK_PRODUCT_OUTPUT]),
-                          .residual_stride =
-                              has_residual ? pixel_stride(&call->geo[WK_PRODUCT_RESIDUAL]) : 0,
-                          .window = params->window,
-                          .groups = params->groups,
-                          .panel_width = wk_gemm_kernels()->f32.panel_width,
-                          .rows_per_input = taps_innermost ? wk_volume(params->window.size) : 1,
-                          .rows_per_tap = taps_innermost ? 1 : weight->sizes[1],
-                          .activation = params->activation};
+  return (wk_convolution){
+      .in = wk_image_of(&call->geo[WK_PRODUCT_INPUT]),
+      .out = wk_image_of(&call->geo[WK_PRODUCT_OUTPUT]),
+      .out_stride = wk_image_pixel_stride(&call->geo[WK_PRODUCT_OUTPUT]),
+      .residual_stride = has_residual ? wk_image_pixel_stride(&call->geo[WK_PRODUCT_RESIDUAL]) : 0,
+      .window = params->window,
+      .groups = params->groups,
+      .panel_width = wk_gemm_kernels()->f32.panel_width,
+      .rows_per_input = taps_innermost ? wk_volume(params->window.size) : 1,
+      .rows_per_tap = taps_innermost ? 1 : weight->sizes[1],
+      .activation = params->activation};
 }
 
 const wk_convolution_algorithm *wk_convolution_choose(const wk_convolution *conv) {
@@ -54,7 +45,7 @@ const wk_convolution_algorithm *wk_convolution_choose(const wk_convolution *conv
                                                            : &wk_direct_algorithm;
 }
 
-static double count_flops(const wk_call *call) {
+double wk_convolution_flops(const wk_call *call) {
   const wk_geometry *weight = &call->geo[WK_PRODUCT_WEIGHT];
   int64_t filter_size = wk_geometry_numel(weight) / weight->sizes[0];
   return 2 * (double)wk_geometry_numel(&call->geo[WK_PRODUCT_OUTPUT]) * (double)filter_size;
@@ -94,7 +85,7 @@ static void divide_work(method *how, int64_t threads) {
 
 static size_t prepare_method(method *how, const wk_call *call, const wk_convolution *conv) {
   how->extent = how->algorithm->measure(conv);
-  divide_work(how, (int64_t)fmin(call->threads, 1 + count_flops(call) / GRAIN_FLOPS));
+  divide_work(how, (int64_t)fmin(call->threads, 1 + wk_convolution_flops(call) / GRAIN_FLOPS));
   return how->algorithm->scratch_size(conv, wk_ceil_div(how->extent.items, how->item_cuts));
 }
 
@@ -164,7 +155,8 @@ static bool accepts(const wk_call *call) {
     if (i == WK_PRODUCT_BIAS ? !wk_geometry_is_contiguous(geo)
                              : !wk_image_has_adjacent_channels(geo))
       return false;
-    if ((i == WK_PRODUCT_OUTPUT || i == WK_PRODUCT_RESIDUAL) && pixel_stride(geo) < 0) return false;
+    if ((i == WK_PRODUCT_OUTPUT || i == WK_PRODUCT_RESIDUAL) && wk_image_pixel_stride(geo) < 0)
+      return false;
   }
   return true;
 }
@@ -193,6 +185,6 @@ const wk_kernel wk_convolution_kernel = {
     .accepts = accepts,
     .packed_size = wk_convolution_packed_size,
     .pack = wk_convolution_pack,
-    .flops = count_flops,
+    .flops = wk_convolution_flops,
     .describe = describe,
 };
