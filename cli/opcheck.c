@@ -39,8 +39,8 @@ static bool is_selected(const options *chosen, const wk_opinfo *info) {
 
 static bool check_pattern(const wk_opinfo_db *db, const char *pattern) {
   suggestion nearest = {pattern};
-  for (int i = 0; i < wk_opinfo_count(db); i++) {
-    const wk_opinfo *info = wk_opinfo_at(db, i);
+  for (int i = 0; i < wk_opinfo_db_count(db); i++) {
+    const wk_opinfo *info = wk_opinfo_db_at(db, i);
     if (matches(pattern, info)) return true;
     suggestion_offer(&nearest, info->name);
   }
@@ -79,10 +79,10 @@ static bool check_entry(const wk_opinfo *info, const options *chosen, totals *su
 
 static bool check_entries(const wk_opinfo_db *db, const options *chosen) {
   totals sum = {chosen->verbose};
-  for (int i = 0; i < wk_opinfo_count(db); i++) {
-    const wk_opinfo *info = wk_opinfo_at(db, i);
+  for (int i = 0; i < wk_opinfo_db_count(db); i++) {
+    const wk_opinfo *info = wk_opinfo_db_at(db, i);
     if (!is_selected(chosen, info)) continue;
-    progress_show("checking", i, wk_opinfo_count(db));
+    progress_show("checking", i, wk_opinfo_db_count(db));
     if (!check_entry(info, chosen, &sum)) return false;
   }
   progress_hide();
@@ -96,8 +96,8 @@ static bool check_entries(const wk_opinfo_db *db, const options *chosen) {
 }
 
 static bool list_entries(const wk_opinfo_db *db, const options *chosen) {
-  for (int i = 0; i < wk_opinfo_count(db); i++) {
-    const wk_opinfo *info = wk_opinfo_at(db, i);
+  for (int i = 0; i < wk_opinfo_db_count(db); i++) {
+    const wk_opinfo *info = wk_opinfo_db_at(db, i);
     if (is_selected(chosen, info)) printf("%-42s %s\n", wk_opinfo_label(info).text, info->dtypes);
   }
   return true;
@@ -107,7 +107,7 @@ static bool add_plugin_opinfos(wk_opinfo_db *db, const wk_library *library) {
   for (int i = 0; i < library->registrations.count; i++) {
     void *plugin = library->registrations.at[i]->shared_object;
     const wk_opinfo_table *table = plugin ? wk_shared_library_data(plugin, WK_OPINFO_SYMBOL) : NULL;
-    if (table && wk_opinfo_add_table(db, table) != WK_OK) return false;
+    if (table && wk_opinfo_db_add_table(db, table) != WK_OK) return false;
   }
   return true;
 }

@@ -70,7 +70,7 @@ void session_close(session *s) {
   wk_runner_free(s->runner);
   wk_pool_free(s->pool);
   wk_program_free(s->program);
-  wk_library_close(s->library);
+  wk_library_free(s->library);
   wk_group_free(s->group);
   wk_free(s->given);
   wk_free(s->working);

@@ -5,8 +5,10 @@
  *     return wk_operator_call("aten::add.Tensor", WK_BOXES(args[0], args[0]));
  *   }
  *
- *   if (wk_library_new(&library) || wk_library_define(library, "my::twice(Tensor x) -> Tensor", 0)
- * || wk_library_decomposition(library, "my::twice", twice, NULL, NULL)) puts(wk_error_message());
+ *   if (wk_library_new(&library) ||
+ *       wk_library_define(library, "my::twice(Tensor x) -> Tensor", NULL) ||
+ *       wk_library_decomposition(library, "my::twice", twice, NULL, NULL))
+ *     puts(wk_error_message());
  *
  * What a library registers holds in the whole process, until it is released. Define operators
  * before loading the programs that call them; all else takes effect at a program's next run. One
@@ -24,9 +26,10 @@ extern "C" {
 
 typedef struct wk_library wk_library;
 
+/* A library that has registered nothing yet. On failure `*library` is NULL. */
 WK_API wk_status wk_library_new(wk_library **library);
 /* Releases all of its registrations, and frees it. Ignores NULL. */
-WK_API void wk_library_close(wk_library *library);
+WK_API void wk_library_free(wk_library *library);
 
 /* Adds what a script file or a shared object registers: all of it, or on failure nothing. A shared
  * object is native code, so load only what you trust. It stays mapped for the life of the process.
@@ -39,7 +42,7 @@ WK_API wk_status wk_plugin_register(wk_library *library);
 /* ---- Registrations ---- */
 
 /* Each function below gives a handle, unless `handle` is NULL. The library owns it, and it lasts
- * until it is released or the library is closed. */
+ * until it is released or the library is freed. */
 typedef struct wk_registration wk_registration;
 
 /* Undoes a registration, in any order. Ignores NULL. */
@@ -103,6 +106,7 @@ typedef enum wk_effect {
  * handle brings back the default, and not an earlier override. */
 WK_API wk_status wk_library_effect(wk_library *library, const char *name, wk_effect effect,
                                    wk_registration **handle);
+/* The effect that an operator has now. */
 WK_API wk_status wk_operator_effect(const char *name, wk_effect *effect);
 
 /* ---- Opaque objects ---- */
@@ -115,7 +119,7 @@ typedef struct wk_class {
   bool packed_weights;     /* it only stores weights, so taking one makes no operator ordered */
 } wk_class;
 
-/* Objects may outlive their class's registration. */
+/* Registers a class, which schemas may then name. Its objects may outlive the registration. */
 WK_API wk_status wk_library_class(wk_library *library, const wk_class *description,
                                   wk_registration **handle);
 
@@ -133,6 +137,7 @@ typedef wk_box wk_hook(void *user, const char *name, const wk_box *args, int cou
 /* The hook sees each of this thread's operator calls until the matching wk_mode_leave. Meanwhile
  * the thread runs programs operator by operator, with no plan. */
 WK_API wk_status wk_mode_enter(wk_hook *hook, void *user);
+/* Removes the hook that this thread entered last. */
 WK_API wk_status wk_mode_leave(void);
 
 #ifdef __cplusplus

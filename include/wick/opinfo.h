@@ -1,8 +1,8 @@
 /* OpInfos: descriptions of operators, from which checks are generated. docs/opinfo.md is the guide.
  *
  *   wk_opinfo info = {"my::soft_sign", .kind = WK_OPINFO_UNARY, .dtypes = "floating"};
- *   if (wk_opinfo_db_new(&db) || wk_opinfo_add(db, &info) ||
- *       wk_opinfo_check(wk_opinfo_find(db, "my::soft_sign", NULL), NULL))
+ *   if (wk_opinfo_db_new(&db) || wk_opinfo_db_add(db, &info) ||
+ *       wk_opinfo_check(wk_opinfo_db_find(db, "my::soft_sign", NULL), NULL))
  *     puts(wk_error_message());
  *
  * The functions are in the static library libwick_opinfo, which links with the static libwick. The
@@ -128,19 +128,17 @@ typedef struct wk_opinfo {
 
 /* The built-in entries, made at the first call, and whatever has been added to them. */
 WK_API wk_status wk_opinfo_db_global(wk_opinfo_db **db);
+/* An empty database of your own. */
 WK_API wk_status wk_opinfo_db_new(wk_opinfo_db **db);
 /* Ignores NULL and the global database. */
 WK_API void wk_opinfo_db_free(wk_opinfo_db *db);
 
-/* Fails for a name and variant that `db` has. The operator need not be defined until the check. */
-WK_API wk_status wk_opinfo_add(wk_opinfo_db *db, const wk_opinfo *info);
-
 /* Entries in the order of their adding, with their flags and other defaults filled in. They last as
  * long as the database. NULL when there is none; a NULL variant means "". */
-WK_API int wk_opinfo_count(const wk_opinfo_db *db);
-WK_API const wk_opinfo *wk_opinfo_at(const wk_opinfo_db *db, int index);
-WK_API const wk_opinfo *wk_opinfo_find(const wk_opinfo_db *db, const char *name,
-                                       const char *variant);
+WK_API int wk_opinfo_db_count(const wk_opinfo_db *db);
+WK_API const wk_opinfo *wk_opinfo_db_at(const wk_opinfo_db *db, int index);
+WK_API const wk_opinfo *wk_opinfo_db_find(const wk_opinfo_db *db, const char *name,
+                                          const char *variant);
 
 typedef struct wk_opinfo_table {
   size_t entry_size; /* sizeof(wk_opinfo), which lets later versions add members */
@@ -148,8 +146,15 @@ typedef struct wk_opinfo_table {
   const wk_opinfo *entries;
 } wk_opinfo_table;
 
-/* Adds every entry, in order, or on failure none. */
-WK_API wk_status wk_opinfo_add_table(wk_opinfo_db *db, const wk_opinfo_table *table);
+/* Adds every entry, in order, or on failure none. Fails for a name and variant that `db` has. An
+ * operator need not be defined until its check. */
+WK_API wk_status wk_opinfo_db_add_table(wk_opinfo_db *db, const wk_opinfo_table *table);
+
+/* The same for one entry. */
+static inline wk_status wk_opinfo_db_add(wk_opinfo_db *db, const wk_opinfo *info) {
+  const wk_opinfo_table table = {sizeof *info, 1, info};
+  return wk_opinfo_db_add_table(db, &table);
+}
 
 /* A plug-in exports an array of OpInfos with `WK_OPINFO_EXPORT(array);`. Its host looks up the
  * table of this name, and keeps the plug-in loaded while the entries are in use. */

@@ -68,13 +68,15 @@ typedef struct wk_wrapper_parts {
   wk_box sizes, strides, storage_offset, dtype, device, layout, requires_grad;
 } wk_wrapper_parts;
 
+/* A wrapper that aliases no other. It keeps its inner tensors' elements and its metadata. */
 WK_API wk_tensor *wk_wrapper_new(const wk_wrapper_parts *parts);
 
-/* An inner tensor, which lasts as long as the wrapper. Fails if there is none of that name. */
+/* An inner tensor, which lasts until the wrapper is freed or reshaped in place. Fails if there is
+ * none of that name. */
 WK_API wk_tensor *wk_wrapper_inner(wk_tensor *wrapper, const char *name);
 
 /* Fills in all of `parts`, whose `size` the caller sets, but the sizes, the strides and
- * requires_grad. What it points to lasts as long as the wrapper. False on failure. */
+ * requires_grad. What it points to lasts as an inner tensor does. False on failure. */
 WK_API bool wk_wrapper_flatten(wk_tensor *wrapper, wk_wrapper_parts *parts);
 /* Its inverse, which is mostly given other inner tensors. The outer sizes and strides may be None,
  * for those of the first inner tensor, unless one of the inner tensors has no data. */

@@ -129,6 +129,7 @@ typedef struct wk_box {
     double parts[2]; /* real and imaginary */
     void *object;
     wk_tensor *tensor;
+    /* Private, as their types are. */
     struct wk_string *string;
     struct wk_list *list; /* lists and tuples */
     struct wk_dict *dict;
@@ -148,8 +149,10 @@ static inline wk_box wk_box_zeroed(wk_box_kind kind) {
 #define WK_NONE wk_box_zeroed(WK_BOX_NONE)
 /* What a function that fails returns in place of a box. */
 #define WK_INVALID wk_box_zeroed(WK_BOX_INVALID)
+/* Whether it holds a value, None included. */
 static inline bool wk_box_ok(wk_box box) { return box.kind != WK_BOX_INVALID; }
 
+/* Boxes of Python's numbers. */
 static inline wk_box wk_box_bool(bool value) {
   wk_box box = wk_box_zeroed(WK_BOX_BOOL);
   box.boolean = value;

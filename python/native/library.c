@@ -14,14 +14,14 @@ PyObject *py_library_load(PyObject *Py_UNUSED(module), PyObject *args) {
   if (py_succeeded(wk_library_new(&library)) &&
       py_succeeded(wk_library_load(library, PyBytes_AsString(path))))
     capsule = PyCapsule_New(library, open_name, NULL);
-  if (!capsule) wk_library_close(library);
+  if (!capsule) wk_library_free(library);
   Py_DECREF(path);
   return py_finish(scope, capsule);
 }
 
 PyObject *py_library_close(PyObject *Py_UNUSED(module), PyObject *capsule) {
   if (PyCapsule_IsValid(capsule, open_name)) {
-    wk_library_close(PyCapsule_GetPointer(capsule, open_name));
+    wk_library_free(PyCapsule_GetPointer(capsule, open_name));
     PyCapsule_SetName(capsule, closed_name);
   }
   Py_RETURN_NONE;

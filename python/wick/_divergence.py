@@ -4,6 +4,7 @@ The whole program runs in both. Only if results or state differ is each node run
 PyTorch's values, so that a node is blamed for its own error and never for an earlier one's.
 """
 
+import dataclasses
 from typing import Any
 
 import torch
@@ -148,7 +149,7 @@ def compare(program: ExportedProgram, args: Any, kwargs: Any, tolerance: float |
                 cause = "No operator is off by itself, so small errors have added up."
             else:
                 cause = "With eager=True they agree, so it comes from the plan."
-            verdict = verdict._replace(message=f"{verdict}. {cause}")
+            verdict = dataclasses.replace(verdict, message=f"{verdict}. {cause}")
         except Error as error:
             verdict = Verdict(False, f"Wick fails where PyTorch does not: {error}")
         try:

@@ -6,7 +6,7 @@ import functools
 import io
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from wick import _nesting, _wick
 from wick._errors import ArgumentError
@@ -21,7 +21,8 @@ OPTIMIZERS = ("sgd", "adamw")
 shared_pool = functools.cache(_wick.start_pool)
 
 
-class Port(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Port:
     """One input or output: a leaf of the arguments or of the result."""
 
     name: str
@@ -37,7 +38,7 @@ class Port(NamedTuple):
 
 
 def ports_of(program: _wick.Program, role: int) -> tuple[Port, ...]:
-    return tuple(map(Port._make, program.ports(role)))
+    return tuple(Port(*fields) for fields in program.ports(role))
 
 
 class Loaded:

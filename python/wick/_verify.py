@@ -1,12 +1,14 @@
 """wick.verify. PyTorch is imported only when it is called."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
 
 
-class Verdict(NamedTuple):
+@dataclass(frozen=True)
+class Verdict:
     """It is true when Wick agrees with PyTorch, and prints as a sentence."""
 
     agrees: bool

@@ -7,6 +7,8 @@ from typing import Any
 
 from wick import _wick
 
+__all__ = ["gradients", "leaf", "recording", "tangents"]
+
 
 def leaf(array: Any) -> _wick.Tensor:
     """A tensor over the array's elements that requires a gradient."""

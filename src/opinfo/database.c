@@ -83,7 +83,7 @@ static void inherit(wk_opinfo *own, const wk_opinfo *original) {
 static bool mirror(wk_opinfo_entry *entry) {
   wk_opinfo *own = &entry->given;
   const wk_opinfo_db *db = own->mirrors_in ? own->mirrors_in : global_db();
-  const wk_opinfo *original = wk_opinfo_find(db, own->mirrors, own->mirrors_variant);
+  const wk_opinfo *original = wk_opinfo_db_find(db, own->mirrors, own->mirrors_variant);
   if (!original)
     return wk_fail(WK_ERR_ARGUMENT, "it mirrors %s, which is not in the %s database",
                    wk_opinfo_label(&(wk_opinfo){own->mirrors, own->mirrors_variant}).text,
@@ -151,7 +151,7 @@ static bool complete(wk_opinfo_entry *entry, const wk_opinfo_db *db) {
   if (entry->given.mirrors && !mirror(entry)) return false;
   entry->info = entry->given;
   fill_defaults(&entry->info);
-  if (wk_opinfo_find(db, entry->info.name, entry->info.variant))
+  if (wk_opinfo_db_find(db, entry->info.name, entry->info.variant))
     return wk_fail(WK_ERR_ARGUMENT, "the database already has it");
   return check_description(&entry->info);
 }
@@ -188,12 +188,6 @@ void wk_opinfo_db_free(wk_opinfo_db *db) {
   wk_free(db);
 }
 
-wk_status wk_opinfo_add(wk_opinfo_db *db, const wk_opinfo *info) {
-  wk_scope scope = wk_api_begin();
-  wk_opinfo_insert(db, info);
-  return wk_api_end(scope);
-}
-
 static void insert_table(wk_opinfo_db *db, const wk_opinfo_table *table) {
   if (table->entry_size != sizeof(wk_opinfo)) {
     wk_fail(WK_ERR_UNSUPPORTED, "the table's entries have %zu bytes, but Wick %s's have %zu",
@@ -206,21 +200,21 @@ static void insert_table(wk_opinfo_db *db, const wk_opinfo_table *table) {
   if (wk_failed()) truncate_db(db, before);
 }
 
-wk_status wk_opinfo_add_table(wk_opinfo_db *db, const wk_opinfo_table *table) {
+wk_status wk_opinfo_db_add_table(wk_opinfo_db *db, const wk_opinfo_table *table) {
   wk_scope scope = wk_api_begin();
   if (wk_api_require(db, "db") && wk_api_require(table, "table")) insert_table(db, table);
   return wk_api_end(scope);
 }
 
-int wk_opinfo_count(const wk_opinfo_db *db) { return db ? db->entries.count : 0; }
+int wk_opinfo_db_count(const wk_opinfo_db *db) { return db ? db->entries.count : 0; }
 
-const wk_opinfo *wk_opinfo_at(const wk_opinfo_db *db, int index) {
-  return index >= 0 && index < wk_opinfo_count(db) ? &db->entries.at[index]->info : NULL;
+const wk_opinfo *wk_opinfo_db_at(const wk_opinfo_db *db, int index) {
+  return index >= 0 && index < wk_opinfo_db_count(db) ? &db->entries.at[index]->info : NULL;
 }
 
-const wk_opinfo *wk_opinfo_find(const wk_opinfo_db *db, const char *name, const char *variant) {
-  for (int i = 0; name && i < wk_opinfo_count(db); i++) {
-    const wk_opinfo *info = wk_opinfo_at(db, i);
+const wk_opinfo *wk_opinfo_db_find(const wk_opinfo_db *db, const char *name, const char *variant) {
+  for (int i = 0; name && i < wk_opinfo_db_count(db); i++) {
+    const wk_opinfo *info = wk_opinfo_db_at(db, i);
     if (strcmp(info->name, name) == 0 && strcmp(info->variant, variant ? variant : "") == 0)
       return info;
   }

@@ -16,7 +16,7 @@ static inline const wk_opinfo_entry *wk_opinfo_entry_of(const wk_opinfo *info) {
   return (const wk_opinfo_entry *)info;
 }
 
-/* wk_opinfo_add with sticky errors. */
+/* wk_opinfo_db_add with sticky errors. */
 bool wk_opinfo_insert(wk_opinfo_db *db, const wk_opinfo *info);
 
 /* The set that a member such as `dtypes` spells; 0 on failure. */

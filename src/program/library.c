@@ -22,7 +22,7 @@ void wk_library_truncate(wk_library *library, int count) {
     wk_registration_release(library->registrations.at[library->registrations.count - 1]);
 }
 
-void wk_library_close(wk_library *library) {
+void wk_library_free(wk_library *library) {
   if (!library) return;
   wk_library_truncate(library, 0);
   wk_free(library->registrations.at);

@@ -55,7 +55,7 @@ def test_a_cmake_project_links_either_library(shell):
         int main(void) {
           wk_opinfo_db *db;
           if (wk_opinfo_db_global(&db)) return 1;
-          return wk_opinfo_check(wk_opinfo_find(db, "relu", NULL), NULL);
+          return wk_opinfo_check(wk_opinfo_db_find(db, "relu", NULL), NULL);
         }
     """)
     shell(f"cp {RUN_MODEL} . && cmake -S . -B build && cmake --build build")

@@ -212,7 +212,7 @@ static void passes_keep_results_and_the_order_of_effects(void **state) {
     effects += check_program(random_source().string->text);
     wk_scope_end(scope, NULL);
   }
-  wk_library_close(library);
+  wk_library_free(library);
   assert_true(effects > programs);
 }
 

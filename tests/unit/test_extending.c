@@ -20,7 +20,7 @@ static wk_library *library;
 static int open_library(void **state) { return wk_test_setup(state) || wk_library_new(&library); }
 
 static int close_library(void **state) {
-  wk_library_close(library);
+  wk_library_free(library);
   return wk_test_teardown(state);
 }
 
@@ -105,7 +105,7 @@ static void releasing_restores_in_any_order_and_closing_releases_all(void **stat
   wk_registration_release(two);
   WK_CALL("my::f", ones());
   assert_failed_with("no kernel or decomposition");
-  wk_library_close(library);
+  wk_library_free(library);
   library = NULL;
   assert_null(wk_op_lookup("my::f"));
 }

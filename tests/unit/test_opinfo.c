@@ -21,8 +21,8 @@ static int close_db(void **state) {
 #define INFO(...) (&(wk_opinfo){__VA_ARGS__})
 
 static const wk_opinfo *add(const wk_opinfo *info) {
-  if (wk_opinfo_add(db, info) != WK_OK) fail_msg("%s", wk_error_message());
-  return wk_opinfo_at(db, wk_opinfo_count(db) - 1);
+  if (wk_opinfo_db_add(db, info) != WK_OK) fail_msg("%s", wk_error_message());
+  return wk_opinfo_db_at(db, wk_opinfo_db_count(db) - 1);
 }
 
 static void assert_refused(wk_status status, const char *words) {
@@ -32,22 +32,23 @@ static void assert_refused(wk_status status, const char *words) {
 
 static void entries_are_found_by_name_and_variant(void **state) {
   const wk_opinfo *plain = add(INFO("relu")), *other = add(INFO("relu", "other"));
-  assert_ptr_equal(wk_opinfo_find(db, "relu", NULL), plain);
-  assert_ptr_equal(wk_opinfo_find(db, "relu", "other"), other);
-  assert_null(wk_opinfo_find(db, "relu", "third"));
-  assert_null(wk_opinfo_at(db, 2));
-  assert_refused(wk_opinfo_add(db, INFO("relu", "other")), "relu:other: the database already has");
+  assert_ptr_equal(wk_opinfo_db_find(db, "relu", NULL), plain);
+  assert_ptr_equal(wk_opinfo_db_find(db, "relu", "other"), other);
+  assert_null(wk_opinfo_db_find(db, "relu", "third"));
+  assert_null(wk_opinfo_db_at(db, 2));
+  assert_refused(wk_opinfo_db_add(db, INFO("relu", "other")),
+                 "relu:other: the database already has");
 }
 
 static void bad_descriptions_are_refused(void **state) {
-  assert_refused(wk_opinfo_add(db, INFO(NULL)), "needs a name");
-  assert_refused(wk_opinfo_add(db, INFO("a", .kind = 7)), "7 is not a kind");
-  assert_refused(wk_opinfo_add(db, INFO("a", .dtypes = "float33")), "'float33'");
-  assert_refused(wk_opinfo_add(db, INFO("a", .skips = {{"fake"}})), "needs a reason");
-  assert_refused(wk_opinfo_add(db, INFO("a", .skips = {{"isa fak", "why"}})),
+  assert_refused(wk_opinfo_db_add(db, INFO(NULL)), "needs a name");
+  assert_refused(wk_opinfo_db_add(db, INFO("a", .kind = 7)), "7 is not a kind");
+  assert_refused(wk_opinfo_db_add(db, INFO("a", .dtypes = "float33")), "'float33'");
+  assert_refused(wk_opinfo_db_add(db, INFO("a", .skips = {{"fake"}})), "needs a reason");
+  assert_refused(wk_opinfo_db_add(db, INFO("a", .skips = {{"isa fak", "why"}})),
                  "'fak' is not a check");
-  assert_refused(wk_opinfo_add(db, INFO("a", .script = "")), "only a reference");
-  assert_int_equal(wk_opinfo_count(db), 0);
+  assert_refused(wk_opinfo_db_add(db, INFO("a", .script = "")), "only a reference");
+  assert_int_equal(wk_opinfo_db_count(db), 0);
 
   assert_refused(wk_opinfo_check(add(INFO("my::nothing")), NULL), "unknown operator my::nothing");
   assert_refused(wk_opinfo_check(add(INFO("relu")), NULL), "no samples");
@@ -136,13 +137,13 @@ static void only_a_plain_reference_may_mirror_another_kind(void **state) {
   for (int kind = 0; kind < WK_COUNT(names); kind++) add(INFO(names[kind], .kind = kind));
   for (int own = 0; own < WK_COUNT(names); own++)
     for (int kind = 0; kind < WK_COUNT(names); kind++) {
-      wk_status status = wk_opinfo_add(
+      wk_status status = wk_opinfo_db_add(
           db, INFO(names[own], names[kind], own, .mirrors = names[kind], .mirrors_in = db));
       if (own != WK_OPINFO_PLAIN && own != kind) {
         assert_refused(status, "reference cannot mirror");
         continue;
       }
-      const wk_opinfo *reference = wk_opinfo_find(db, names[own], names[kind]);
+      const wk_opinfo *reference = wk_opinfo_db_find(db, names[own], names[kind]);
       assert_int_equal(wk_opinfo_entry_of(reference)->sampled_as, kind);
       assert_int_equal(reference->view_consistency,
                        own == WK_OPINFO_REDUCTION ? WK_OPINFO_NO : WK_OPINFO_YES);
@@ -152,9 +153,9 @@ static void only_a_plain_reference_may_mirror_another_kind(void **state) {
 static void the_original_is_sought_in_the_global_or_the_given_database(void **state) {
   assert_string_equal(add(INFO("ref", .mirrors = "gelu", .mirrors_variant = "tanh"))->dtypes,
                       "floating");
-  assert_refused(wk_opinfo_add(db, INFO("a", .mirrors = "gelu", .mirrors_in = db)),
+  assert_refused(wk_opinfo_db_add(db, INFO("a", .mirrors = "gelu", .mirrors_in = db)),
                  "gelu, which is not in the given database");
-  assert_refused(wk_opinfo_add(db, INFO("a", .mirrors = "gelu", .mirrors_variant = "cubic")),
+  assert_refused(wk_opinfo_db_add(db, INFO("a", .mirrors = "gelu", .mirrors_variant = "cubic")),
                  "gelu:cubic, which is not in the global database");
 }
 
@@ -169,15 +170,15 @@ WK_OPINFO_EXPORT(exported);
 static void a_table_joins_the_global_database_whole_or_not_at_all(void **state) {
   wk_opinfo_db *global;
   assert_int_equal(wk_opinfo_db_global(&global), WK_OK);
-  int before = wk_opinfo_count(global);
+  int before = wk_opinfo_db_count(global);
   wk_opinfo twice[] = {{"my::twice"}, {"my::twice"}};
-  assert_refused(wk_opinfo_add_table(global, &(wk_opinfo_table){sizeof *twice, 2, twice}),
+  assert_refused(wk_opinfo_db_add_table(global, &(wk_opinfo_table){sizeof *twice, 2, twice}),
                  "already");
-  assert_refused(wk_opinfo_add_table(global, &(wk_opinfo_table){8, 1, twice}), "8 bytes");
-  assert_int_equal(wk_opinfo_count(global), before);
+  assert_refused(wk_opinfo_db_add_table(global, &(wk_opinfo_table){8, 1, twice}), "8 bytes");
+  assert_int_equal(wk_opinfo_db_count(global), before);
 
-  assert_int_equal(wk_opinfo_add_table(global, &wk_plugin_opinfos), WK_OK);
-  assert_int_equal(wk_opinfo_check(wk_opinfo_at(global, before + 1), NULL), WK_OK);
+  assert_int_equal(wk_opinfo_db_add_table(global, &wk_plugin_opinfos), WK_OK);
+  assert_int_equal(wk_opinfo_check(wk_opinfo_db_at(global, before + 1), NULL), WK_OK);
 }
 
 /* ---- Samples ---- */
@@ -271,7 +272,7 @@ static void note_verdict(void *user, const wk_opinfo_outcome *outcome) {
 static void assert_verdicts(wk_opinfo info, const char *expected) {
   static const char *const variants[] = {"0", "1", "2", "3", "4", "5", "6", "7"};
   info.name = "tanh";
-  info.variant = variants[wk_opinfo_count(db)];
+  info.variant = variants[wk_opinfo_db_count(db)];
   info.dtypes = "float32|float64";
   info.calls = "T(9)";
   info.aliases = "sin";
@@ -299,9 +300,9 @@ static void add_and_check(void *context) {
   wk_opinfo_db *own;
   wk_status status = wk_opinfo_db_new(&own);
   if (!status)
-    status = wk_opinfo_add(own, INFO("mul.Tensor", .dtypes = "float32", .calls = "T(2), 3",
-                                     .errors = "T(2), T(3) -> broadcast"));
-  if (!status) status = wk_opinfo_check(wk_opinfo_at(own, 0), NULL);
+    status = wk_opinfo_db_add(own, INFO("mul.Tensor", .dtypes = "float32", .calls = "T(2), 3",
+                                        .errors = "T(2), T(3) -> broadcast"));
+  if (!status) status = wk_opinfo_check(wk_opinfo_db_at(own, 0), NULL);
   wk_opinfo_db_free(own);
   if (status) wk_fail(status, "the check failed");
 }

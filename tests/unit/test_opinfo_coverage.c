@@ -98,8 +98,8 @@ static void note_difference(wk_text *names, wk_text some, const char *others) {
 static int watch_the_database(void **state) {
   wk_opinfo_db *db;
   if (wk_opinfo_db_global(&db) != WK_OK) return -1;
-  for (int i = 0; i < wk_opinfo_count(db); i++) {
-    const wk_opinfo *info = wk_opinfo_at(db, i);
+  for (int i = 0; i < wk_opinfo_db_count(db); i++) {
+    const wk_opinfo *info = wk_opinfo_db_at(db, i);
     const wk_opinfo_entry *original = wk_opinfo_entry_of(info)->original;
     if (!original) {
       note_difference(&launched, watch(info, "aliases in_place"), untuned);
