@@ -18,7 +18,7 @@ ctest := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-di
 system_packages := @tools/system_packages.sh
 
 .PHONY: all dist python install package demo check test conformance test-wheel test-packaging test-pretrained
-.PHONY: test-aarch64 sanitize fuzz lint format bench clean
+.PHONY: test-huge test-aarch64 sanitize fuzz lint format bench clean
 # The targets share build/, and each is parallel in itself.
 .NOTPARALLEL:
 
@@ -74,6 +74,11 @@ test-pretrained:
 	$(python_packages) tests/requirements.txt
 	@tools/build.sh build wick generate
 	$(PYTHON) -m pytest tests/pretrained -rP --show-capture=stdout $(ARGS)
+
+test-huge:
+	$(system_packages) build test mpi
+	@tools/build.sh build -DWICK_TESTS=ON huge_collectives
+	tools/local_mpi.sh mpirun -n 2 build/tests/huge_collectives
 
 test-aarch64:
 	@tools/test_aarch64.sh build-aarch64

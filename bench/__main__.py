@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import gradients, report, scaling
+from bench import distributed, gradients, report
 from bench.engines import Peer, Wick, json_of
 from bench.files import DYNAMIC_MINILM, FROM_PYTHON, GRADIENTS, LARGE, WORKLOADS, Files
 
@@ -114,6 +115,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     parser.add_argument("--gradients", nargs="+", choices=GRADIENTS, help="time these alone")
+    parser.add_argument("--distributed", action="store_true", help="time two ranks alone")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--threads", nargs="+", type=int, default=(2, 1))
     parser.add_argument("--rounds", type=int, default=3)
@@ -125,6 +127,9 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     os.environ["PYTHONPATH"] = str(options.build / "python")
+    if options.distributed:
+        distributed.run(options.build)
+        return
     if options.gradients:
         print(
             *report.gradients_section(gradients.measure(options.gradients, options.threads)),
@@ -151,6 +156,7 @@ def main() -> None:
     is_whole = options.workloads is WORKLOADS and options.peers is PEERS
     if is_whole and not options.times_only:
         report.publish(results, Path("docs"))
+        distributed.run(options.build)
 
 
 if __name__ == "__main__":

@@ -190,9 +190,12 @@ def draw_chart(results: dict[str, Any], path: Path) -> None:
     chart.savefig(path, metadata={"Date": None})
 
 
+def replace_results(page: Path, text: str) -> None:
+    marked = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
+    page.write_text(marked.sub(lambda _: text + "\n", page.read_text()))
+
+
 def publish(results: dict[str, Any], docs: Path) -> None:
     """Replaces the marked part of performance.md, and its chart."""
-    page = docs / "performance.md"
-    marked = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
-    page.write_text(marked.sub(lambda _: markdown(results) + "\n", page.read_text()))
+    replace_results(docs / "performance.md", markdown(results))
     draw_chart(results, docs / "performance.svg")

@@ -31,6 +31,13 @@ wick_example(generate generate/generate.c)
 wick_example(process_audio audio/process.c)
 wick_example(find_nan find_nan.c)
 
+if(TARGET wick::dist)
+  find_package(MPI QUIET COMPONENTS C)
+  if(MPI_C_FOUND)
+    wick_example(train_on_ranks mpi/train.c wick::dist MPI::MPI_C)
+  endif()
+endif()
+
 # A plug-in takes Wick's headers alone: its host has the functions.
 add_library(example_plugin MODULE plugin/plugin.c plugin/nms.c plugin/queue.c plugin/opinfos.c)
 target_include_directories(example_plugin

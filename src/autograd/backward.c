@@ -151,7 +151,8 @@ static bool differentiate_write(const pass *p, visit *v) {
 }
 
 static bool differentiate(const pass *p, visit *v) {
-  bool reached = false;
+  /* Other ranks need this one in a collective, even if its own result was empty or unused. */
+  bool reached = v->history->op && (v->history->op->facts & WK_OP_ORDERED);
   for (int k = 0; k < v->history->output_count; k++) reached |= !!v->sums[k].tensor;
   if (!reached || !v->has_target_behind) return true;
   wk_scope scope = wk_scope_begin();

@@ -56,7 +56,7 @@ static void finalize_averager(void *self) { wk_release(((averager *)self)->group
 
 wk_status wk_program_training_in_group(wk_program *program, const wk_training_options *options,
                                        wk_group *group, wk_program **training) {
-  wk_scope scope = wk_api_begin();
+  wk_scope scope = wk_scope_begin();
   if (wk_api_require(training, "training")) *training = NULL;
   if (!wk_api_require(group, "group")) return wk_api_end(scope);
   averager *made = wk_object_new(sizeof *made, finalize_averager);

@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "dispatch/operator.h"
 #include "program/api.h"
+#include "program/startup.h"
 
 enum { MAX_GROUPS = 1024, MESSAGE_LIMIT = 1 << 30 };
 
@@ -96,7 +97,8 @@ static wk_group *open_family(const wk_transport *transport, const int *communica
 
 static wk_status make_first(const wk_transport *transport, const int *communicator,
                             wk_group **group) {
-  wk_scope scope = wk_api_begin();
+  wk_startup();
+  wk_scope scope = wk_scope_begin();
   if (wk_api_require(group, "group"))
     *group = wk_retain(wk_api_require(transport, "transport") ? open_family(transport, communicator)
                                                               : NULL);

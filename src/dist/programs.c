@@ -30,7 +30,7 @@ bool wk_program_join(wk_program *program, wk_group *group, bool same_random_numb
 
 wk_status wk_program_load_in_group(const char *path, const wk_load_options *options,
                                    wk_group *group, wk_program **program) {
-  wk_scope scope = wk_api_begin();
+  wk_scope scope = wk_scope_begin();
   wk_load_options chosen;
   wk_blob *file = wk_program_begin_load(&chosen, options, program) && wk_api_require(path, "path")
                       ? wk_program_open_file(path, &chosen)

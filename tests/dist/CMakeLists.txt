@@ -1,7 +1,7 @@
 # Each test_NAME.c is a cmocka program that runs under mpirun, on 1 to 4 ranks.
 file(GLOB rank_tests CONFIGURE_DEPENDS test_*.c)
 file(GLOB rank_support CONFIGURE_DEPENDS *.c)
-list(REMOVE_ITEM rank_support ${rank_tests})
+list(FILTER rank_support EXCLUDE REGEX "/(test|huge)_[^/]*$")
 add_library(wick_rank_support STATIC ${rank_support})
 target_link_libraries(wick_rank_support PUBLIC wick_test_support wick_dist MPI::MPI_C)
 
@@ -18,3 +18,6 @@ foreach(source IN LISTS rank_tests)
                                                         ASAN_OPTIONS=detect_leaks=0)
   endforeach()
 endforeach()
+
+add_executable(huge_collectives huge_collectives.c)
+target_link_libraries(huge_collectives PRIVATE wick_rank_support)

@@ -17,3 +17,20 @@ extern int world_rank, world_size;
   (wk_test_join_world(), wk_test_leave_world(cmocka_run_group_tests(tests, NULL, NULL)))
 void wk_test_join_world(void);
 int wk_test_leave_world(int failures);
+
+#define T wk_box_tensor
+#define OP(...) wk_unbox_tensor(WK_CALL(__VA_ARGS__))
+/* A call that returns a status must succeed; or must fail, with these words in its message. */
+#define assert_ok(call) assert_true((wk_error_restore(call), wk_test_succeeded()))
+#define assert_refused(call, words) assert_true((wk_error_restore(call), wk_test_failed_with(words)))
+
+/* A folder that all ranks share is the working directory of such a test, and goes with its files.
+ */
+#define WK_TEST_IN_FOLDER(name)                                                                    \
+  cmocka_unit_test_setup_teardown(name, wk_test_enter_shared_folder, wk_test_leave_shared_folder)
+int wk_test_enter_shared_folder(void **state);
+int wk_test_leave_shared_folder(void **state);
+
+/* Collective: fails each allocation of `work` in turn, on the last rank alone. Each time every rank
+ * must report WK_ERR_MEMORY, and leak nothing. */
+void wk_test_each_allocation_failure_on_one_rank(wk_status (*work)(void));

@@ -1,6 +1,5 @@
 /* Each rank makes every rank's data, so it can compute alone what a collective must give. */
-#include <math.h>
-#include <stdlib.h>
+#include <wick/autograd.h>
 
 #include "dist/collectives.h"
 #include "prims/copy.h"
@@ -13,9 +12,6 @@ static const wk_dtype dtypes[] = {WK_BOOL,    WK_UINT8,   WK_INT8,      WK_INT16
                                   WK_FLOAT32, WK_FLOAT64, WK_COMPLEX64, WK_COMPLEX128};
 /* Uneven, and one rank has nothing. */
 static const int64_t uneven[MAX_RANKS] = {3, 0, 5, 1};
-
-#define T wk_box_tensor
-#define OP(...) wk_unbox_tensor(WK_CALL(__VA_ARGS__))
 
 static void assert_same_bits(wk_tensor *got, wk_tensor *want) {
   want = wk_tensor_contiguous(want);
@@ -138,11 +134,57 @@ static void transfers_longer_than_a_message_are_cut(void **state) {
   world->message_limit = limit;
 }
 
+static wk_tensor *linear_collective(int which, wk_tensor *x) {
+  int64_t same[MAX_RANKS], own = uneven[world_rank];
+  for (int r = 0; r < world_size; r++) same[r] = own;
+  wk_tensor *rows = narrow(x, 0, &(int64_t){total(uneven)}, 0);
+  switch (which) {
+    case 0: return wk_group_all_reduce(world, x, WK_GROUP_SUM);
+    case 1: return wk_group_all_reduce(world, x, WK_GROUP_AVG);
+    case 2: return wk_group_all_gather(world, x, 1, NULL);
+    case 3: return wk_group_all_gather(world, narrow(x, 1, &own, 0), 1, uneven);
+    case 4: return wk_group_reduce_scatter(world, x, WK_GROUP_SUM, 1, NULL);
+    case 5: return wk_group_reduce_scatter(world, rows, WK_GROUP_AVG, 0, uneven);
+    case 6: return wk_group_all_to_all(world, x, NULL, NULL);
+    case 7: return wk_group_all_to_all(world, rows, uneven, same);
+    case 8: return wk_group_all_to_all(world, rows, uneven, NULL);
+    case 9: return wk_group_broadcast(world, x, world_size - 1);
+    default: return NULL;
+  }
+}
+
+static wk_tensor *dot_over_ranks(wk_tensor *a, wk_tensor *b) {
+  return wk_group_all_reduce(world, OP("aten::sum", WK_CALL("aten::mul.Tensor", T(a), T(b))),
+                             WK_GROUP_SUM);
+}
+
+static wk_tensor *random_on_this_rank(const wk_geometry *geo) {
+  wk_thread_seed((uint64_t)(world_rank + MAX_RANKS * wk_test_int(0, 1000)));
+  return OP("aten::normal_", T(wk_tensor_empty(WK_FLOAT64, geo->rank, geo->sizes)));
+}
+
+/* For a linear f, the gradient g that a cotangent c gives has g . v = c . f(v) for any v. */
+static void gradients_are_those_of_the_sum_of_the_ranks_losses(void **state) {
+  const wk_geometry geo = {.rank = 2, .sizes = {12, 12}};
+  wk_tensor *x = wk_autograd_leaf(random_on_this_rank(&geo)), *y;
+  for (int which = 0; (y = linear_collective(which, x)); which++) {
+    wk_tensor *c = random_on_this_rank(&y->geo), *v = random_on_this_rank(&geo);
+    wk_tensor *g = wk_unbox_tensor(wk_autograd_gradients(T(y), T(x), T(c), 0));
+    if (!g) g = OP("aten::zeros_like", T(v)); /* this rank gave no element */
+    wk_tensor *want = dot_over_ranks(c, linear_collective(which, v));
+    assert_close(dot_over_ranks(g, v), want, 1e-12);
+  }
+  assert_succeeded();
+  wk_autograd_gradients(T(wk_group_all_reduce(world, x, WK_GROUP_MAX)), T(x), WK_NONE, 0);
+  assert_failed_with("only sum and avg have a derivative");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       WK_TEST(all_reduce_gives_the_bits_of_a_sum_in_rank_order),
       WK_TEST(every_collective_takes_every_dtype_and_uneven_parts),
       WK_TEST(transfers_longer_than_a_message_are_cut),
+      WK_TEST(gradients_are_those_of_the_sum_of_the_ranks_losses),
   };
   return WK_RUN_ON_RANKS(tests);
 }

@@ -26,7 +26,7 @@ class Shell:
     def __call__(self, script: str, status: int = 0) -> str:
         """Returns what the script printed, on both streams."""
         done = subprocess.run(
-            ["bash", "-euo", "pipefail", "-c", script],
+            [ROOT / "tools/local_mpi.sh", "bash", "-euo", "pipefail", "-c", script],
             cwd=self.folder,
             env=self.environment,
             stdout=subprocess.PIPE,

@@ -98,3 +98,26 @@ def test_the_manual_page_has_every_option(shell):
     for command in ("run", "inspect", "bench", "opcheck"):
         options = re.findall(r"^  (--?[a-z]+)", shell(f"wick {command} --help"), re.MULTILINE)
         assert options and [option for option in options if option not in page] == []
+
+
+def test_only_libwick_dist_links_mpi_and_it_needs_nothing_of_wicks(shell):
+    assert "libmpi" not in shell(f"readelf -d {shell.libraries}/libwick.so $(which wick)")
+    assert "libmpi" in shell(f"readelf -d {shell.libraries}/libwick_dist.so")
+    assert symbols(shell, "--dynamic", "libwick_dist.so") == {"wk_transport_mpi"}
+    assert "wk_" not in shell(f"nm --dynamic --undefined-only {shell.libraries}/libwick_dist.so")
+
+
+def test_a_group_is_made_without_mpis_header(shell):
+    (shell.folder / "ranks.c").write_text("""
+        #include <stdio.h>
+        #include <wick/dist.h>
+        int main(void) {
+          wk_group *world;
+          if (wk_group_world(wk_transport_mpi(), &world)) return 1;
+          printf("%d", wk_group_size(world));
+          return wk_group_free(world);
+        }
+    """)
+    mpirun = "mpirun -n 2"
+    assert shell(f"cc ranks.c $(pkg-config --cflags --libs wick-dist) && {mpirun} ./a.out") == "22"
+    assert "output_0" in shell(f"env -u LD_LIBRARY_PATH {mpirun} wick run {DIGITS} --shard")
