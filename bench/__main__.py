@@ -13,8 +13,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from bench import gradients, report, scaling
-from bench import distributed, gradients, report
+from bench import distributed, gradients, report, scaling
 from bench.engines import Peer, Wick, json_of
 from bench.files import DYNAMIC_MINILM, FROM_PYTHON, GRADIENTS, LARGE, WORKLOADS, Files
 

@@ -1,8 +1,9 @@
 /* An MPI application that lends Wick some of its ranks. They train the network that
- * digits/untrained.py exports, each on batches of its own, while rank 0 keeps a log. Run again, on
- * any number of ranks, it goes on from its checkpoint.
+ * digits/untrained.py exports, each on batches of its own, while rank 0 keeps a log. With a second
+ * folder it goes on from that checkpoint, whatever number of ranks saved it.
  *
- *   mpirun -n 3 build/examples/train_on_ranks untrained.pt2 checkpoint
+ *   mpirun -n 3 build/examples/train_on_ranks untrained.pt2 first
+ *   mpirun -n 4 build/examples/train_on_ranks untrained.pt2 second first
  */
 #include <mpi.h>
 #include <stdio.h>
@@ -38,7 +39,7 @@ static wk_status train_epoch(wk_runner *runner, const example *examples, size_t 
 }
 
 /* A collective call fails on all ranks or on none. wk_group_agree does that for the others. */
-static bool work(MPI_Comm workers, const char *archive, const char *checkpoint) {
+static bool work(MPI_Comm workers, const char *archive, const char *checkpoint, const char *start) {
   wk_training_options options = {sizeof options, WK_OPTIMIZER_ADAMW, .learning_rate = 2e-3};
   wk_group *group = NULL;
   wk_program *model = NULL, *step = NULL;
@@ -49,9 +50,8 @@ static bool work(MPI_Comm workers, const char *archive, const char *checkpoint) 
             !wk_program_load_in_group(archive, NULL, group, &model) &&
             !wk_group_agree(group, wk_program_extra_file(model, "digits", &digits, &size)) &&
             !wk_program_training_in_group(model, &options, group, &step) &&
-            !wk_group_agree(group, wk_runner_new(step, NULL, &runner));
-  wk_status resumed = ok ? wk_runner_load_checkpoint(runner, group, checkpoint) : WK_OK;
-  ok = ok && (resumed == WK_OK || resumed == WK_ERR_IO); /* which is that there is none yet */
+            !wk_group_agree(group, wk_runner_new(step, NULL, &runner)) &&
+            (!start || !wk_runner_load_checkpoint(runner, group, start));
 
   uint64_t random = (uint64_t)wk_group_rank(group);
   for (int epoch = 0; ok && epoch < EPOCHS; epoch++) {
@@ -88,11 +88,11 @@ int main(int argc, char **argv) {
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   MPI_Comm own;
   MPI_Comm_split(MPI_COMM_WORLD, rank == LOGGER, rank, &own);
-  bool ok = argc == 3 && ranks > 1;
+  bool ok = (argc == 3 || argc == 4) && ranks > 1;
   if (!ok && rank == LOGGER)
-    fprintf(stderr, "usage: mpirun -n 2_OR_MORE train_on_ranks UNTRAINED.pt2 CHECKPOINT\n");
+    fprintf(stderr, "usage: mpirun -n 2_OR_MORE train_on_ranks UNTRAINED.pt2 CHECKPOINT [START]\n");
   if (ok && rank == LOGGER) keep_log(ranks - 1);
-  if (ok && rank != LOGGER) ok = work(own, argv[1], argv[2]);
+  if (ok && rank != LOGGER) ok = work(own, argv[1], argv[2], argv[3]);
   MPI_Comm_free(&own);
   MPI_Finalize();
   return ok ? EXIT_SUCCESS : EXIT_FAILURE;

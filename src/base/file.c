@@ -230,10 +230,41 @@ bool wk_writer_commit(wk_writer *writer) {
   return true;
 }
 
-bool wk_file_write(const char *path, const void *bytes, size_t size) {
+/* What cannot be synchronised, such as a pipe, says EINVAL. */
+static bool sync_descriptor(int descriptor, const char *path) {
+  return fsync(descriptor) == 0 || errno == EINVAL || fail_on(path, "write it");
+}
+
+static bool write_whole(const char *path, const void *bytes, size_t size, bool durably) {
   wk_scope scope = wk_scope_begin();
   wk_writer *writer = wk_writer_open(path);
-  bool written = wk_writer_append(writer, bytes, size) && wk_writer_commit(writer);
+  bool written = wk_writer_append(writer, bytes, size) &&
+                 (!durably || sync_descriptor(writer->descriptor, path)) &&
+                 wk_writer_commit(writer);
   wk_scope_end(scope, NULL);
   return written;
+}
+
+bool wk_file_write(const char *path, const void *bytes, size_t size) {
+  return write_whole(path, bytes, size, false);
+}
+
+bool wk_file_write_durably(const char *path, const void *bytes, size_t size) {
+  return write_whole(path, bytes, size, true);
+}
+
+bool wk_file_sync(const char *path) {
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return fail_on(path, "open it");
+  bool synced = sync_descriptor(descriptor, path);
+  close(descriptor);
+  return synced;
+}
+
+bool wk_file_exists(const char *path) { return access(path, F_OK) == 0 || errno != ENOENT; }
+
+void wk_file_remove(const char *path) { unlink(path); }
+
+bool wk_folder_make(const char *path) {
+  return mkdir(path, 0777) == 0 || errno == EEXIST || fail_on(path, "create it");
 }

@@ -46,3 +46,13 @@ uint64_t wk_writer_position(const wk_writer *writer);
 void wk_writer_abandon(void);
 
 bool wk_file_write(const char *path, const void *bytes, size_t size);
+/* The same, and the bytes are on the disk before the file takes the place of `path`. */
+bool wk_file_write_durably(const char *path, const void *bytes, size_t size);
+/* Waits until a file's bytes, or a folder's names, are on the disk. */
+bool wk_file_sync(const char *path);
+
+bool wk_file_exists(const char *path);
+/* A failure is ignored. */
+void wk_file_remove(const char *path);
+/* It may exist already. Its parent must. */
+bool wk_folder_make(const char *path);

@@ -57,7 +57,9 @@ static bool on_any_rank(bool here) {
 }
 
 void wk_test_each_allocation_failure_on_one_rank(wk_status (*work)(void)) {
-  assert_ok(work()); /* so that all which is made on first use has been */
+  /* So that all which is made on first use has been. */
+  assert_ok(work());
+  on_any_rank(false);
   int64_t live = wk_memory_live_blocks();
   for (int64_t nth = 0, injected = 1; injected; nth++) {
     wk_scope scope = wk_scope_begin();

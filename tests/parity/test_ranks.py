@@ -12,6 +12,7 @@ import numpy
 import pytest
 import safetensors.torch
 import torch
+from digits import untrained
 
 ROOT = Path(__file__).resolve().parents[2]
 LOCAL_MPI = ROOT / "tools" / "local_mpi.sh"
@@ -166,14 +167,7 @@ def collectives_alone(xs, rank):
 
 def test_an_exported_program_runs_its_collectives_and_their_gradients(wick):
     xs = [torch.randn(6, 4, requires_grad=True) for _ in range(3)]
-    distributed = torch.distributed
-    from torch.testing._internal.distributed.fake_pg import FakeStore
-
-    distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=3)
-    try:
-        program = torch.export.export(Collectives(3), (xs[0].detach(),))
-    finally:
-        distributed.destroy_process_group()
+    program = torch.export.export(Collectives(3), (xs[0].detach(),))
     torch.export.save(program, wick.folder / "model.pt2")
     for rank, x in enumerate(xs):
         numpy.save(wick.folder / f"{rank}.npy", x.detach().numpy())
@@ -191,3 +185,20 @@ def test_an_exported_program_runs_its_collectives_and_their_gradients(wick):
     status, _, err = finish(start(wick, *[["run", "model.pt2"]] * 2))
     assert status == 1 and "exported for 3 ranks, but the group '0' has 2" in err
     assert "no process group is named '0'" in wick.command("run", "model.pt2").stderr
+
+
+def test_a_host_trains_on_its_own_communicator_and_resumes_on_fewer_ranks(wick):
+    untrained.export(wick.folder / "untrained.pt2")
+
+    def losses(ranks, *folders):
+        command = [LOCAL_MPI, "mpirun", "-n", str(ranks), wick.example("train_on_ranks")]
+        command += ["untrained.pt2", *folders]
+        done = subprocess.run(command, cwd=wick.folder, capture_output=True, text=True, timeout=60)
+        assert done.returncode == 0, done.stderr
+        return [float(line.split()[-1]) for line in done.stdout.splitlines() if "rank 1" in line]
+
+    first, second = losses(3, "first"), losses(2, "second", "first")
+    assert max(first[-1], second[0]) < first[0] / 4
+    files = (wick.folder / "first").glob("*.safetensors")
+    state = [safetensors.torch.load(file.read_bytes()) for file in sorted(files)]
+    assert len(state) == 2 and state[0]["optimizer.step"] == 100
