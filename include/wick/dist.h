@@ -114,13 +114,15 @@ WK_API wk_status wk_program_training_in_group(wk_program *program,
 /* Collective: writes named tensors into a folder that all ranks see, and makes it if need be. Each
  * rank writes one safetensors file. A tensor is sharded over the group (<wick/sharded.h>), or plain
  * and then the same on every rank. The folder's old checkpoint stays until the new one is whole. */
-WK_API wk_status wk_checkpoint_save(wk_group *group, const char *folder, const char *const *names,
-                                    wk_tensor *const *tensors, int count);
+WK_API wk_status wk_group_save_checkpoint(wk_group *group, const char *folder,
+                                          const char *const *names, wk_tensor *const *tensors,
+                                          int count);
 /* Collective: fills the tensors, in place, with those saved under their names. The number of ranks
  * and the shardings may differ from those that saved. If the checkpoint does not fit, or is damaged
  * or absent, no tensor changes. */
-WK_API wk_status wk_checkpoint_load(wk_group *group, const char *folder, const char *const *names,
-                                    wk_tensor *const *tensors, int count);
+WK_API wk_status wk_group_load_checkpoint(wk_group *group, const char *folder,
+                                          const char *const *names, wk_tensor *const *tensors,
+                                          int count);
 
 /* The same for all of a runner's state: in training, the parameters and the optimizer's. */
 WK_API wk_status wk_runner_save_checkpoint(const wk_runner *runner, wk_group *group,

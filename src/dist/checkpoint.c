@@ -88,9 +88,9 @@ static wk_status transfer_state(const wk_runner *runner, wk_group *group, const 
 }
 
 wk_status wk_runner_save_checkpoint(const wk_runner *runner, wk_group *group, const char *folder) {
-  return transfer_state(runner, group, folder, wk_checkpoint_save);
+  return transfer_state(runner, group, folder, wk_group_save_checkpoint);
 }
 
 wk_status wk_runner_load_checkpoint(wk_runner *runner, wk_group *group, const char *folder) {
-  return transfer_state(runner, group, folder, wk_checkpoint_load);
+  return transfer_state(runner, group, folder, wk_group_load_checkpoint);
 }

@@ -160,15 +160,15 @@ static void load(loader *l, const char *folder, const wk_dict *named) {
     ok = plan_tensor(l, name, named->values->at[i].tensor) ||
          wk_error_prefix("%s: tensor '%s'", folder, name);
   }
-  wk_purpose purpose = {"wk_checkpoint_load", .terms = (uint64_t)l->checkpoint.generation};
+  wk_purpose purpose = {"wk_group_load_checkpoint", .terms = (uint64_t)l->checkpoint.generation};
   if (!wk_group_meet(l->group, &purpose)) return;
   for (int i = 0; i < l->targets->count; i++)
     wk_tensor_copy(l->targets->at[i].tensor, l->sources->at[i].tensor);
   wk_group_conclude(l->group);
 }
 
-wk_status wk_checkpoint_load(wk_group *group, const char *folder, const char *const *names,
-                             wk_tensor *const *tensors, int count) {
+wk_status wk_group_load_checkpoint(wk_group *group, const char *folder, const char *const *names,
+                                   wk_tensor *const *tensors, int count) {
   wk_scope scope = wk_scope_begin();
   wk_grad_mode mode = wk_grad_mode_set(WK_GRAD_OFF);
   if (wk_api_require(group, "group"))

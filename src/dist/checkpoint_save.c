@@ -95,7 +95,7 @@ static bool make_index(saver *s, const wk_checkpoint *next, const wk_dict *named
 static bool agree_on_index(saver *s) {
   wk_hash hash = {0};
   wk_hash_bytes(&hash, wk_text_string(&s->index), s->index.length);
-  return wk_group_meet(s->group, &(wk_purpose){"wk_checkpoint_save", .terms = hash.low});
+  return wk_group_meet(s->group, &(wk_purpose){"wk_group_save_checkpoint", .terms = hash.low});
 }
 
 /* The files of the old checkpoint that this rank is to remove, as a list of paths. */
@@ -133,8 +133,8 @@ static void save(saver *s, const char *folder, const wk_dict *named) {
   wk_error_take(NULL);
 }
 
-wk_status wk_checkpoint_save(wk_group *group, const char *folder, const char *const *names,
-                             wk_tensor *const *tensors, int count) {
+wk_status wk_group_save_checkpoint(wk_group *group, const char *folder, const char *const *names,
+                                   wk_tensor *const *tensors, int count) {
   wk_scope scope = wk_scope_begin();
   saver s = {group};
   wk_grad_mode mode = wk_grad_mode_set(WK_GRAD_OFF);

@@ -40,14 +40,14 @@ static void distribute(wk_group *group, wk_tensor *const *wholes, int turn, bool
 static void assert_loads(wk_group *group, wk_tensor *const *wholes, int turn) {
   wk_tensor *tensors[COUNT];
   distribute(group, wholes, turn, true, tensors);
-  assert_ok(wk_checkpoint_load(group, ".", names, tensors, COUNT));
+  assert_ok(wk_group_load_checkpoint(group, ".", names, tensors, COUNT));
   for (int i = 0; i < COUNT; i++) assert_close(wk_sharded_gather(tensors[i]), wholes[i], 0);
 }
 
 static wk_status save(wk_group *group, wk_tensor *const *wholes) {
   wk_tensor *tensors[COUNT];
   distribute(group, wholes, 0, false, tensors);
-  return wk_checkpoint_save(group, ".", names, tensors, COUNT);
+  return wk_group_save_checkpoint(group, ".", names, tensors, COUNT);
 }
 
 static void assert_files(int count) {
@@ -78,8 +78,8 @@ static void a_partial_sum_is_saved_as_the_sum(void **state) {
   wk_tensor *sum =
       wk_sharded_from_local(world, &(wk_sharding){sizeof(wk_sharding), WK_SHARDING_PARTIAL},
                             WK_FLOAT32, WK_SHAPE(1), &term, 1);
-  assert_ok(wk_checkpoint_save(world, ".", names, &sum, 1));
-  assert_ok(wk_checkpoint_load(world, ".", names, &term, 1));
+  assert_ok(wk_group_save_checkpoint(world, ".", names, &sum, 1));
+  assert_ok(wk_group_load_checkpoint(world, ".", names, &term, 1));
   assert_true(wk_test_at(term, 0) == 3 * world_size);
 }
 
@@ -99,12 +99,14 @@ static void a_save_that_fails_on_one_rank_leaves_what_was_there(void **state) {
   make_wholes(new);
   assert_refused(save_with_a_full_disk(old), "File too large");
   assert_files(0);
-  assert_refused(wk_checkpoint_load(world, ".", names, new, COUNT), "checkpoint.json");
+  assert_refused(wk_group_load_checkpoint(world, ".", names, new, COUNT), "checkpoint.json");
   assert_ok(save(world, old));
   assert_refused(save_with_a_full_disk(new), "File too large");
   if (world_size > 1)
-    assert_refused(wk_checkpoint_save(world, ".", names + (world_rank > 0), new, 1), "different");
-  assert_refused(wk_checkpoint_save(world, ".", (const char *[]){"a", "a"}, new, 2), "named 'a'");
+    assert_refused(wk_group_save_checkpoint(world, ".", names + (world_rank > 0), new, 1),
+                   "different");
+  assert_refused(wk_group_save_checkpoint(world, ".", (const char *[]){"a", "a"}, new, 2),
+                 "named 'a'");
   assert_files(1 + world_size);
   assert_loads(world, old, 0);
 }
@@ -126,12 +128,13 @@ static void a_load_that_does_not_fit_changes_nothing(void **state) {
   wk_tensor *saved[] = {wk_test_random(WK_FLOAT32, WK_SHAPE(4)),
                         wk_test_random(WK_FLOAT32, WK_SHAPE(2))};
   wk_tensor *zeros = OP("aten::zeros", WK_INTS(4)), *into[] = {OP("aten::clone", T(zeros)), zeros};
-  assert_ok(wk_checkpoint_save(world, ".", names, saved, 2));
-  assert_refused(wk_checkpoint_load(world, ".", names, into, 2), "[4], but was saved with [2]");
-  assert_refused(wk_checkpoint_load(world, ".", names + 2, into, 1),
+  assert_ok(wk_group_save_checkpoint(world, ".", names, saved, 2));
+  assert_refused(wk_group_load_checkpoint(world, ".", names, into, 2),
+                 "[4], but was saved with [2]");
+  assert_refused(wk_group_load_checkpoint(world, ".", names + 2, into, 1),
                  "'tiles': the checkpoint lacks");
   wk_tensor *integers = wk_tensor_empty(WK_INT32, WK_SHAPE(4));
-  assert_refused(wk_checkpoint_load(world, ".", names, &integers, 1), "was saved as float32");
+  assert_refused(wk_group_load_checkpoint(world, ".", names, &integers, 1), "was saved as float32");
 
   static const char *const damages[][2] = {
       {SHARD(0, 0, 3), "have 3 of its 4 elements"},
@@ -143,7 +146,7 @@ static void a_load_that_does_not_fit_changes_nothing(void **state) {
   };
   for (int i = 0; i < WK_COUNT(damages); i++) {
     replace_index(damages[i][0]);
-    assert_refused(wk_checkpoint_load(world, ".", names, into, 1), damages[i][1]);
+    assert_refused(wk_group_load_checkpoint(world, ".", names, into, 1), damages[i][1]);
   }
   assert_close(into[0], zeros, 0);
 }
@@ -151,8 +154,8 @@ static void a_load_that_does_not_fit_changes_nothing(void **state) {
 static wk_status save_and_load(void) {
   wk_tensor *whole = wk_tensor_literal(WK_INT8, WK_SHAPE(5), "abcde");
   wk_tensor *tensors[] = {wk_sharded_from_full(world, &(wk_sharding){sizeof(wk_sharding)}, whole)};
-  wk_status status = wk_checkpoint_save(world, ".", names, tensors, 1);
-  return status ? status : wk_checkpoint_load(world, ".", names, tensors, 1);
+  wk_status status = wk_group_save_checkpoint(world, ".", names, tensors, 1);
+  return status ? status : wk_group_load_checkpoint(world, ".", names, tensors, 1);
 }
 
 static void any_allocation_may_fail_on_one_rank(void **state) {
