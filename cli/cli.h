@@ -25,6 +25,7 @@ typedef struct options {
   const char *output, *expect, *entry, *weights, *isa, *wrt, *cotangent, *profile, *checks, *dtypes;
   int64_t threads, repeat, runs, seed; /* NOT_GIVEN where there is no default */
   texts libraries;
+  wk_quantization quantize;
   int64_t max_memory; /* in bytes; 0 for no limit, as for the timeout */
   double timeout;
   double rtol, atol;

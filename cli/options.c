@@ -11,7 +11,7 @@
 #include "cli.h"
 #include "opinfo/checks.h"
 
-typedef enum value_type { FLAG, TEXT, TEXTS, INTEGER, REAL, BYTES } value_type;
+typedef enum value_type { FLAG, TEXT, TEXTS, INTEGER, REAL, BYTES, QUANTIZATION } value_type;
 
 typedef struct option {
   const char *name, *value;
@@ -61,6 +61,8 @@ static const option table[] = {
      "which program of an archive or function of a script"},
     {"--weights", "FILE", TEXT, AT(weights), ALL,
      "replace weights from a safetensors or torch.save state dict"},
+    {"--quantize", "TYPE", QUANTIZATION, AT(quantize), ALL,
+     "int8 or int4, for the weights of linear layers and embeddings"},
     {"--library", "FILE", TEXTS, AT(libraries), ALL | OPCHECK,
      "load operators from a script or a shared object; repeatable"},
     {"--threads", "N", INTEGER, AT(threads), ALL | OPCHECK,
@@ -133,6 +135,12 @@ static bool set_bytes(int64_t *member, const option *row, const char *text) {
   return true;
 }
 
+static bool set_quantization(wk_quantization *member, const option *row, const char *text) {
+  *member = strcmp(text, "int8") == 0 ? WK_QUANTIZE_INT8 : WK_QUANTIZE_INT4;
+  return *member == WK_QUANTIZE_INT8 || strcmp(text, "int4") == 0 ||
+         wk_fail(WK_ERR_ARGUMENT, "%s takes int8 or int4, not '%s'", row->name, text);
+}
+
 static bool add_text(texts *member, const option *row, const char *text) {
   if (member->count == MAX_TEXTS)
     return wk_fail(WK_ERR_ARGUMENT, "%s can be given at most %d times", row->name, MAX_TEXTS);
@@ -150,6 +158,7 @@ static bool set_option(options *chosen, const option *row, const char *value) {
   if (row->type == INTEGER) return set_integer(member, row, value);
   if (row->type == TEXTS) return add_text(member, row, value);
   if (row->type == BYTES) return set_bytes(member, row, value);
+  if (row->type == QUANTIZATION) return set_quantization(member, row, value);
   if (row->type == REAL) return set_real(member, row, value);
   *(const char **)member = value;
   return true;

@@ -13,7 +13,8 @@ bool session_load_libraries(session *s) {
 
 bool session_load(session *s) {
   const options *chosen = s->options;
-  wk_load_options load = {sizeof load, .entry = chosen->entry, .weights = chosen->weights};
+  wk_load_options load = {sizeof load, .entry = chosen->entry, .weights = chosen->weights,
+                          .quantize = chosen->quantize};
   progress_show("loading", 0, 1);
   return (!chosen->isa || wk_isa_select(chosen->isa)) && session_load_libraries(s) &&
          (s->group ? wk_program_load_in_group(chosen->program, &load, s->group, &s->program)

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "cli.h"
+#include "subclasses/quantized.h"
+#include "tensor/wrapper.h"
 
 static const char *const role_titles[] = {"Inputs", "Outputs", "State"};
 static const char *const role_keys[] = {"inputs", "outputs", "state"};
@@ -23,16 +25,26 @@ static int weight_count(const wk_program *program) {
   return program->archive ? program->archive->weight_count : 0;
 }
 
+static bool add_bytes(void *total, wk_tensor *plain) {
+  *(int64_t *)total += (int64_t)plain->storage->bytes;
+  return true;
+}
+
+/* NULL for a weight that is not quantized. */
+static const char *quantization_of(wk_tensor *weight) {
+  return wk_tensor_is_quantized(weight) ? wk_weight_format_name(wk_quantized_format(weight)) : NULL;
+}
+
 /* Tied weights and views count once. */
 static int64_t weight_bytes(const wk_program *program) {
   int64_t bytes = 0;
   for (int i = 0; i < weight_count(program); i++) {
-    const wk_tensor *weight = wk_unbox_tensor(program->bound->at[i]);
+    wk_tensor *weight = wk_unbox_tensor(program->bound->at[i]);
     for (int j = 0; weight && j < i; j++) {
       const wk_tensor *earlier = wk_unbox_tensor(program->bound->at[j]);
       if (earlier && earlier->storage == weight->storage) weight = NULL;
     }
-    if (weight) bytes += (int64_t)weight->storage->bytes;
+    if (weight) wk_tensor_visit_plain(weight, add_bytes, &bytes);
   }
   return bytes;
 }
@@ -92,16 +104,19 @@ static void append_weights(wk_text *out, const wk_program *program) {
   append_bytes(out, (double)weight_bytes(program));
   wk_text_printf(out, "\n");
   for (wk_pt2_input_kind kind = 0; kind < WK_PT2_USER_INPUT; kind++) {
-    int64_t tensors = 0, elements = 0;
+    int64_t tensors = 0, quantized = 0, elements = 0;
     for (int i = 0; i < weight_count(program); i++) {
-      const wk_tensor *weight = wk_unbox_tensor(program->bound->at[i]);
+      wk_tensor *weight = wk_unbox_tensor(program->bound->at[i]);
       if (program->archive->inputs[i].kind != kind) continue;
       tensors++;
+      quantized += wk_tensor_is_quantized(weight);
       elements += weight ? wk_tensor_numel(weight) : 0;
     }
-    if (tensors)
-      wk_text_printf(out, "  %5" PRId64 "  %s%s, with %" PRId64 " elements\n", tensors,
-                     weight_kinds[kind], tensors == 1 ? "" : "s", elements);
+    if (tensors == 0) continue;
+    wk_text_printf(out, "  %5" PRId64 "  %s%s, with %" PRId64 " elements", tensors,
+                   weight_kinds[kind], tensors == 1 ? "" : "s", elements);
+    if (quantized) wk_text_printf(out, "; %" PRId64 " quantized", quantized);
+    wk_text_printf(out, "\n");
   }
 }
 
@@ -210,12 +225,13 @@ static void json_port(wk_text *out, const wk_port *port) {
 static void json_weights(wk_text *out, const wk_program *program) {
   wk_text_printf(out, ",\n \"weight_bytes\": %" PRId64 ",\n \"weights\": [", weight_bytes(program));
   for (int i = 0; i < weight_count(program); i++) {
-    const wk_tensor *weight = wk_unbox_tensor(program->bound->at[i]);
+    wk_tensor *weight = wk_unbox_tensor(program->bound->at[i]);
     json_member(out, i ? ",\n  {" : "\n  {", "name", program->archive->inputs[i].name);
     json_member(out, ", ", "kind", weight_kinds[program->archive->inputs[i].kind]);
     if (weight)
       wk_text_printf(out, ", \"dtype\": \"%s\", \"sizes\": %s", wk_dtype_name(weight->geo.dtype),
                      wk_sizes_text(&weight->geo).text);
+    if (quantization_of(weight)) json_member(out, ", ", "quantized", quantization_of(weight));
     wk_text_printf(out, "}");
   }
   wk_text_printf(out, "]");

@@ -34,6 +34,13 @@ WK_API const char *wk_version(void);
 /* A graph, its weights, and the plans made for it so far. */
 typedef struct wk_program wk_program;
 
+/* docs/quantization.md gives the sizes, speed and accuracy of each. */
+typedef enum wk_quantization {
+  WK_QUANTIZE_NONE,
+  WK_QUANTIZE_INT8, /* with a scale for each output channel */
+  WK_QUANTIZE_INT4  /* with a scale and a zero point for each 32 weights */
+} wk_quantization;
+
 typedef struct wk_load_options {
   size_t size;
   /* Which program of an archive or function of a script. The default is "model" in an archive and
@@ -52,6 +59,9 @@ typedef struct wk_load_options {
    * wrapper from <wick/subclass.h>, whose elements must never change; or NULL with an error. */
   struct wk_tensor *(*map_weight)(void *user, const char *name, struct wk_tensor *weight);
   void *map_weight_user;
+  /* Quantizes the weights of linear layers and embeddings, after `map_weight`. They can then be
+   * neither trained nor saved. */
+  wk_quantization quantize;
 } wk_load_options;
 
 /* Loads an archive from torch.export.save, or a script. A program that uses operators which Wick

@@ -19,17 +19,18 @@ static PyObject *adopt(PyTypeObject *type, wk_status status, wk_program *program
   return (PyObject *)self;
 }
 
-/* Program(path, data, pool, entry, weights, copy), where one of the first two is None. */
+/* Program(path, data, pool, entry, weights, copy, quantize), where one of the first two is None. */
 static PyObject *program_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
   wk_load_options options = {.size = sizeof options};
   const char *path, *data;
   Py_ssize_t path_length, size, weights_length;
   PyObject *pool;
-  int copy;
-  if (!PyArg_ParseTuple(args, "z#z#O!zz#p", &path, &path_length, &data, &size, &PyCapsule_Type,
-                        &pool, &options.entry, &options.weights, &weights_length, &copy))
+  int copy, quantize;
+  if (!PyArg_ParseTuple(args, "z#z#O!zz#pi", &path, &path_length, &data, &size, &PyCapsule_Type,
+                        &pool, &options.entry, &options.weights, &weights_length, &copy, &quantize))
     return NULL;
   options.copy = copy || data;
+  options.quantize = (wk_quantization)quantize;
   wk_scope scope = wk_api_begin();
   wk_program *program;
   PyThreadState *thread = PyEval_SaveThread();

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from torch.export import ExportedProgram
 
 INPUTS, OUTPUTS, STATE = range(3)
+QUANTIZATIONS = (None, "int8", "int4")
 OPTIMIZERS = ("sgd", "adamw")
 
 # Models with the same number of threads share their workers.
@@ -212,6 +213,7 @@ def load(
     entry: str | None = None,
     weights: str | os.PathLike[str] | None = None,
     copy: bool = False,
+    quantize: Literal["int8", "int4"] | None = None,
 ) -> Model:
     """Loads an archive from torch.export.save, a script, the bytes of either, or a program.
 
@@ -220,7 +222,10 @@ def load(
     entry: which program of an archive, or function of a script.
     weights: a safetensors, .npz or torch.save file whose tensors replace those of the same names.
     copy: reads files into memory. Otherwise they are mapped, and must not change while in use.
+    quantize: "int8" or "int4", for the weights of linear layers and embeddings.
     """
+    if quantize not in QUANTIZATIONS:
+        raise ArgumentError(f"quantize must be one of {QUANTIZATIONS}, not {quantize!r}")
     path = data = spec = None
     if isinstance(source, str | os.PathLike):
         path = encode_path(source)
@@ -232,7 +237,8 @@ def load(
         kind = type(source).__name__
         raise TypeError(f"expected a path, bytes or the result of torch.export.export, not {kind}")
     weights_path = None if weights is None else encode_path(weights)
-    program = _wick.Program(path, data, shared_pool(threads or 0), entry, weights_path, copy)
+    pool, quantization = shared_pool(threads or 0), QUANTIZATIONS.index(quantize)
+    program = _wick.Program(path, data, pool, entry, weights_path, copy, quantization)
     loaded = Loaded(program, eager)
     if spec is not None and spec.num_leaves == len(loaded.outputs):
         loaded.nest = spec.unflatten

@@ -61,6 +61,7 @@ class Program:
         entry: str | None,
         weights: bytes | None,
         copy: bool,
+        quantize: int,
         /,
     ) -> Self: ...
     def ports(self, role: int, /) -> list[tuple[Any, ...]]: ...

@@ -1,7 +1,7 @@
 /* The packed forms of a quantized weight, which are the same on every processor.
  *
  * A panel holds 16 channels: a float32 scale for each, and then a block for each *group* of 32
- * steps of depth. Channels and depth are padded with weights of zero. A weight is its channel's
+ * steps of depth. Channels and depth are padded. A weight is its channel's
  * scale times what its block says:
  *
  *   INT8       8 quads of int8 codes, as in integer.h                            8 bits a weight

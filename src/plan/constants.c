@@ -4,11 +4,6 @@
 #include "base/system.h"
 #include "plan/window.h"
 
-/* Packed weights are cut from large blocks, so that even small ones lie on huge pages: a run
- * streams through all of them, and would otherwise miss the TLB every 4 KB. A tiny model does
- * without. */
-enum { SLAB_BYTES = 64 << 20, SLAB_THRESHOLD = 1 << 20, TIGHT_SLABS = 32 };
-
 typedef struct wk_stored {
   wk_hash recipe;
   wk_storage *storage;
@@ -43,7 +38,7 @@ void wk_store_free(wk_store *store) {
   for (int i = 0; i < store->entries.count; i++) discard(store->entries.at[i]);
   wk_free(store->entries.at);
   wk_map_free(&store->by_recipe);
-  wk_release(store->slab);
+  wk_slab_free(&store->slab);
   *store = (wk_store){0};
 }
 
@@ -63,24 +58,6 @@ static wk_storage *remember(wk_store *store, wk_hash recipe, wk_storage *storage
   }
   store->entries.at[store->entries.count++] = entry;
   return storage;
-}
-
-static wk_storage *allocate_lasting(wk_store *store, size_t bytes) {
-  store->lasting_bytes += bytes;
-  /* The unused end of a slab is never touched, but a memory limit would count it. */
-  bool is_tight = wk_memory_limit() != 0 && wk_memory_limit() / TIGHT_SLABS < SLAB_BYTES;
-  if (store->lasting_bytes < SLAB_THRESHOLD || bytes > SLAB_BYTES / 4 || is_tight)
-    return wk_storage_new(bytes);
-  if (!store->slab || store->slab_used + bytes > SLAB_BYTES) {
-    wk_storage *slab = wk_storage_new(SLAB_BYTES);
-    if (!slab) return NULL;
-    wk_release(store->slab);
-    store->slab = wk_retain(slab);
-    store->slab_used = 0;
-  }
-  char *data = (char *)store->slab->data + store->slab_used;
-  store->slab_used += wk_align(bytes);
-  return wk_storage_borrow(data, bytes, WK_STORAGE_VARIABLE, store->slab);
 }
 
 void wk_constant_evict(const wk_storage *contents, const wk_geometry *window) {
@@ -137,6 +114,6 @@ wk_storage *wk_constant_packed(wk_store *store, const wk_record *record, int ope
 
   bool lasting =
       buffer->ancestry == WK_FROM_WEIGHTS && wk_window_spans(&record->geo[operand], buffer->bytes);
-  packed = lasting ? allocate_lasting(store, bytes) : wk_storage_new(bytes);
+  packed = lasting ? wk_slab_cut(&store->slab, bytes) : wk_storage_new(bytes);
   return pack(store, record, operand, packed) ? remember(store, recipe, packed, lasting) : NULL;
 }

@@ -3,14 +3,14 @@
 #pragma once
 
 #include "plan/trace.h"
+#include "tensor/slab.h"
 
 /* What has been derived from a program's weights, by the hash of its recipe. Zeroed, it is empty.
  * Its user holds a lock. */
 typedef struct wk_store {
   wk_map by_recipe;
   WK_VECTOR(struct wk_stored *) entries;
-  wk_storage *slab; /* where lasting entries are cut from */
-  size_t slab_used, lasting_bytes;
+  wk_slab slab;        /* where lasting entries are cut from */
   wk_storage *staging; /* holds each folded weight until it is packed */
 } wk_store;
 

@@ -8,6 +8,7 @@
 #include "plan/rewrites.h"
 #include "plan/window.h"
 #include "prims/integer_product.h"
+#include "prims/quantized.h"
 
 enum { LARGEST_PARAMS = 512 };
 
@@ -29,7 +30,7 @@ typedef struct fusion {
   } params;
 } fusion;
 
-static bool is_matmul(const fusion *f) { return f->product->call.kernel == &wk_matmul_kernel; }
+static bool is_matmul(const fusion *f) { return wk_kernel_is_linear(f->product->call.kernel); }
 
 /* Where the output's channels are among its own dimensions, and among the weight's. */
 static int channel_dim(const fusion *f) { return is_matmul(f) ? f->product->geo[0].rank - 1 : 1; }
@@ -214,7 +215,7 @@ static bool begin(fusion *f, const wk_record *product, const wk_use *read) {
 
 static bool has_epilogue(const wk_record *record) {
   const wk_kernel *kernel = wk_record_runs(record) ? record->call.kernel : NULL;
-  return kernel == &wk_matmul_kernel || kernel == &wk_convolution_kernel ||
+  return wk_kernel_is_linear(kernel) || kernel == &wk_convolution_kernel ||
          (kernel == &wk_integer_product_kernel && record->geo[0].dtype == WK_FLOAT32);
 }
 

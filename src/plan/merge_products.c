@@ -1,11 +1,12 @@
 /* One product for the linear layers that read the same input, as the query, key and value do. Their
- * weights are joined once, and each result becomes a range of the joint one's columns. */
+ * weights are joined once, and each result becomes a range of the joint one's columns. Quantized
+ * weights stay where they are, since their kernel takes a list of them. */
 #include <string.h>
 
 #include "plan/expression.h"
 #include "plan/rewrites.h"
 #include "plan/window.h"
-#include "prims/epilogue.h"
+#include "prims/quantized.h"
 
 enum { MOST_SIBLINGS = 8, COLUMNS = 1 };
 
@@ -15,22 +16,33 @@ typedef struct family {
   int64_t columns;
 } family;
 
-static bool is_linear_layer(const wk_record *record) {
-  if (!wk_record_runs(record) || record->call.kernel != &wk_matmul_kernel) return false;
-  const wk_buffer *output = wk_record_buffer(record, WK_PRODUCT_OUTPUT);
+static bool is_quantized(const wk_record *record) {
+  return record->call.kernel == &wk_quantized_linear_kernel;
+}
+
+/* A float weight that serves elsewhere too would end up packed twice. */
+static bool can_join_weight(const wk_record *record) {
   const wk_buffer *weight = wk_record_buffer(record, WK_PRODUCT_WEIGHT);
+  if (weight->role != WK_BUFFER_CONSTANT) return false;
+  if (is_quantized(record))
+    return record->geo[0].sizes[COLUMNS] % WK_INTEGER_COLUMNS == 0 &&
+           record->call.count <= WK_PRODUCT_OPERANDS;
+  return weight->use_count - weight->write_count == 1 && weight->bytes > 0;
+}
+
+static bool is_linear_layer(const wk_record *record) {
+  if (!wk_record_runs(record) || !wk_kernel_is_linear(record->call.kernel)) return false;
+  const wk_buffer *output = wk_record_buffer(record, WK_PRODUCT_OUTPUT);
   const wk_buffer *bias = wk_record_buffer(record, WK_PRODUCT_BIAS);
-  /* A weight that serves elsewhere too would end up packed twice. */
   return record->geo[0].rank == 2 && wk_geometry_is_contiguous(&record->geo[0]) &&
          output->role == WK_BUFFER_TEMPORARY && wk_buffer_sole_writer(output) == record &&
-         wk_window_covers(&record->geo[0], output->bytes) && weight->role == WK_BUFFER_CONSTANT &&
-         weight->use_count - weight->write_count == 1 && weight->bytes > 0 &&
+         wk_window_covers(&record->geo[0], output->bytes) && can_join_weight(record) &&
          (!bias || bias->role == WK_BUFFER_CONSTANT) &&
          !wk_record_buffer(record, WK_PRODUCT_RESIDUAL);
 }
 
 static bool are_siblings(const wk_record *first, const wk_record *other) {
-  return is_linear_layer(other) &&
+  return is_linear_layer(other) && other->call.kernel == first->call.kernel &&
          wk_geometry_equal(&first->geo[WK_PRODUCT_INPUT], &other->geo[WK_PRODUCT_INPUT]) &&
          first->geo[WK_PRODUCT_WEIGHT].dtype == other->geo[WK_PRODUCT_WEIGHT].dtype &&
          memcmp(first->call.params, other->call.params, first->call.params_size) == 0 &&
@@ -49,7 +61,7 @@ static family find_family(const wk_trace *trace, wk_record *first) {
   add_member(&f, first);
   for (int time = first->time + 1; time < trace->records.count && f.count < MOST_SIBLINGS; time++) {
     wk_record *next = trace->records.at[time];
-    if (!wk_record_runs(next) || next->call.kernel != &wk_matmul_kernel) continue;
+    if (!wk_record_runs(next) || !wk_kernel_is_linear(next->call.kernel)) continue;
     if (wk_record_buffer(next, WK_PRODUCT_INPUT) != wk_record_buffer(first, WK_PRODUCT_INPUT) ||
         !are_siblings(first, next))
       break;
@@ -86,11 +98,23 @@ static bool join(wk_trace *trace, const family *f, int operand, const wk_geometr
   return buffer;
 }
 
+static bool join_weights(wk_trace *trace, const family *f, wk_draft *product) {
+  const wk_geometry *weight = &f->members[0]->geo[WK_PRODUCT_WEIGHT];
+  int64_t depth = weight->sizes[0];
+  if (!is_quantized(f->members[0]))
+    return join(trace, f, WK_PRODUCT_WEIGHT,
+                &(wk_geometry){weight->dtype, 2, 0, {depth, f->columns}, {1, depth}}, product);
+  for (int i = 1; i < f->count; i++)
+    wk_draft_set(product, WK_PRODUCT_OPERANDS + i - 1,
+                 wk_record_buffer(f->members[i], WK_PRODUCT_WEIGHT),
+                 &f->members[i]->geo[WK_PRODUCT_WEIGHT]);
+  return true;
+}
+
 static bool merge(wk_trace *trace, const family *f) {
   wk_record *first = f->members[0];
-  const wk_geometry *weight = &first->geo[WK_PRODUCT_WEIGHT];
   wk_dtype dtype = first->geo[0].dtype;
-  int64_t rows = first->geo[0].sizes[0], depth = weight->sizes[0], columns = f->columns;
+  int64_t rows = first->geo[0].sizes[0], columns = f->columns;
   wk_geometry output = {dtype, 2, 0, {rows, columns}, {columns, 1}};
   bool has_bias = false;
   for (int i = 0; i < f->count; i++) {
@@ -105,9 +129,7 @@ static bool merge(wk_trace *trace, const family *f) {
   wk_draft_copy(&product, first);
   wk_buffer *joint = wk_trace_add_buffer(trace, WK_BUFFER_TEMPORARY, &output);
   wk_draft_set(&product, WK_PRODUCT_OUTPUT, joint, &output);
-  if (!joint ||
-      !join(trace, f, WK_PRODUCT_WEIGHT,
-            &(wk_geometry){weight->dtype, 2, 0, {depth, columns}, {1, depth}}, &product) ||
+  if (!joint || !join_weights(trace, f, &product) ||
       (has_bias &&
        !join(trace, f, WK_PRODUCT_BIAS, &(wk_geometry){dtype, 1, 0, {columns}, {1}}, &product)))
     return false;

@@ -19,9 +19,13 @@ enum {
   WK_PRODUCT_OPERANDS
 };
 
+/* Appends what a call has fused, as in ", bias, gelu". */
+void wk_epilogue_describe(const wk_call *call, wk_text *out);
+
 /* Output [..., M, N], input [..., M, K], weight [..., K, N], bias [N], all with the same batch
  * dimensions. Its parameters are the wk_activation alone. */
 extern const wk_kernel wk_matmul_kernel;
+double wk_matmul_flops(const wk_call *call);
 
 /* Output [N, C_out, spatial...] and input, both channels-last; weight [C_out, C_in / groups,
  * window...] with any strides; bias [C_out]. */

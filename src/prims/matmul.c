@@ -255,18 +255,22 @@ static void matmul_pack(const wk_call *call, int operand, const void *source, vo
   }
 }
 
-static double matmul_flops(const wk_call *call) {
+double wk_matmul_flops(const wk_call *call) {
   return 2.0 * (double)wk_geometry_numel(&call->geo[WK_PRODUCT_OUTPUT]) *
          (double)column_count(&call->geo[WK_PRODUCT_INPUT]);
 }
 
-static void matmul_describe(const wk_call *call, wk_text *out) {
+void wk_epilogue_describe(const wk_call *call, wk_text *out) {
   const wk_activation *activation = call->params;
-  wk_text_printf(out, "%s", is_transposed(call) ? "column-major" : "row-major");
   if (wk_call_has(call, WK_PRODUCT_BIAS)) wk_text_printf(out, ", bias");
   if (wk_call_has(call, WK_PRODUCT_RESIDUAL)) wk_text_printf(out, ", residual");
   if (activation->kind != WK_ACTIVATION_NONE)
     wk_text_printf(out, ", %s", wk_activation_name(activation->kind));
+}
+
+static void matmul_describe(const wk_call *call, wk_text *out) {
+  wk_text_printf(out, "%s", is_transposed(call) ? "column-major" : "row-major");
+  wk_epilogue_describe(call, out);
 }
 
 const wk_kernel wk_matmul_kernel = {
@@ -278,7 +282,7 @@ const wk_kernel wk_matmul_kernel = {
     .accepts = matmul_accepts,
     .packed_size = matmul_packed_size,
     .pack = matmul_pack,
-    .flops = matmul_flops,
+    .flops = wk_matmul_flops,
     .describe = matmul_describe,
 };
 
@@ -333,7 +337,7 @@ static const wk_kernel grouped_matmul_kernel = {
     .run = grouped_run,
     .packed_size = matmul_packed_size,
     .pack = matmul_pack,
-    .flops = matmul_flops,
+    .flops = wk_matmul_flops,
 };
 
 static bool check_operands(const wk_geometry *input, const wk_geometry *weight,

@@ -15,4 +15,19 @@
  *     as aten::embedding, in float32 */
 #pragma once
 
-#include "dispatch/kernel.h"
+#include "kernels/weight_format.h"
+#include "prims/epilogue.h"
+
+typedef struct wk_quantized_params {
+  wk_activation activation;
+  wk_weight_format format;
+} wk_quantized_params;
+
+/* A product in the form of prims/epilogue.h: float32 output [M, N] and input [M, K], and a packed
+ * weight. Any operands after the residual are more weights, whose panels follow the first's. */
+extern const wk_kernel wk_quantized_linear_kernel;
+
+/* Whether it is that kernel or wk_matmul_kernel. */
+static inline bool wk_kernel_is_linear(const wk_kernel *kernel) {
+  return kernel == &wk_matmul_kernel || kernel == &wk_quantized_linear_kernel;
+}

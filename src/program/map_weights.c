@@ -15,7 +15,7 @@ static wk_storage *as_constant(wk_storage *storage) {
   return wk_storage_borrow(storage->data, storage->bytes, WK_STORAGE_WEIGHT, storage);
 }
 
-static bool is_state(const wk_program *program, int index) {
+bool wk_program_is_state(const wk_program *program, int index) {
   for (int i = program->ports[WK_INPUTS].count; i < program->targets.count; i++)
     if (program->targets.at[i] == index) return true;
   return false;
@@ -41,7 +41,7 @@ static bool replace(mapping *m, int index, wk_tensor *fresh) {
     const wk_tensor *other = wk_unbox_tensor(m->before->at[i]);
     if (!other || other->storage != old->storage) continue;
     if (!is_tied(m->before->at[i], old)) {
-      if (!is_state(m->program, index)) continue;
+      if (!wk_program_is_state(m->program, index)) continue;
       return wk_fail(WK_ERR_UNSUPPORTED,
                      "the program writes it, and another weight is a view of it");
     }

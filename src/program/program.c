@@ -6,6 +6,7 @@
 
 #include "formats/sniff.h"
 #include "formats/tensor_file.h"
+#include "program/quantize.h"
 
 static int extra_count(const wk_program *program) {
   return program && program->extra_files ? program->archive->extra_names.list->count : 0;
@@ -99,7 +100,8 @@ wk_program *wk_program_read(wk_blob *blob, const char *file, const wk_load_optio
   if (!opened || (options->weights && !load_weights(program, options)) ||
       !wk_program_close_over_weights(program) ||
       (options->map_weight &&
-       !wk_program_map_weights(program, options->map_weight, options->map_weight_user)))
+       !wk_program_map_weights(program, options->map_weight, options->map_weight_user)) ||
+      !wk_program_quantize(program, options->quantize))
     return NULL;
   program->planner = wk_retain(wk_planner_new(program->function, options->plan_capacity));
   return program->planner ? program : NULL;

@@ -75,6 +75,9 @@ bool wk_program_map_weights(wk_program *program, wk_weight_fn *map, void *user);
 /* Finds what the graph writes, which gives the state, and makes `function`. */
 bool wk_program_close_over_weights(wk_program *program);
 
+/* Whether the bound value at that index is. */
+bool wk_program_is_state(const wk_program *program, int index);
+
 /* Makes a bound tensor a piece of state; and makes `function`, for the state that there is by then.
  */
 bool wk_program_add_state(wk_program *program, int index, const char *name);

@@ -7,6 +7,7 @@
 
 #include "dispatch/dispatch.h"
 #include "program/differentiated.h"
+#include "subclasses/quantized.h"
 #include "tensor/sharing.h"
 
 enum { STEP, RATE, COUNTERS, MOST_MOMENTS = 2, MOST_SETTINGS = 4 };
@@ -81,6 +82,9 @@ static bool is_trainable(const builder *b, int index) {
 }
 
 static bool train(builder *b, int index) {
+  if (wk_tensor_is_quantized(weight_at(b, index)))
+    return wk_fail(WK_ERR_ARGUMENT, "'%s' is quantized, so it cannot be trained",
+                   name_of(b, index));
   for (int i = index; i >= 0; i = wk_sharers_after(&b->sharers, i, index))
     if (b->changes[i] && wk_geometry_equal(&weight_at(b, i)->geo, &weight_at(b, index)->geo))
       return true;

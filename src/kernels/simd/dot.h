@@ -3,6 +3,7 @@
  *
  *   WK_DOT_BYTES             1 if bytes multiply faster than int16 do, and 0 otherwise
  *   wk_vdot_pairs(sum, a, b)  two int16 in each lane; only without WK_DOT_BYTES
+ *   wk_vadd_pairs(a, b)       likewise
  *   wk_vdot_quads(sum, a, b)  four bytes in each lane; only with it. Those of `b` are signed. Those
  *                            of `a` are unsigned on x86 and signed on Arm: WK_DOT_BIAS more than
  *                            an int8.
@@ -71,10 +72,15 @@ static WK_INLINE wk_vi32 wk_vdot_quads(wk_vi32 sum, wk_vi32 a, wk_vi32 b) {
 #define WK_MULTIPLY_ADD(multiply, add, sum, a, b)                                                  \
   wk_vi32 product;                                                                                 \
   __asm__ volatile(multiply " %3, %2, %1\n\t" add " %1, %0, %0"                                    \
-                   : "+v"(sum), "=&v"(product)                                                     \
+                   : "+v"(sum), "=v"(product)                                                      \
                    : "v"(a), "v"(b))
 static WK_INLINE wk_vi32 wk_vdot_pairs(wk_vi32 sum, wk_vi32 a, wk_vi32 b) {
   WK_MULTIPLY_ADD("vpmaddwd", "vpaddd", sum, a, b);
+  return sum;
+}
+static WK_INLINE wk_vi32 wk_vadd_pairs(wk_vi32 a, wk_vi32 b) {
+  wk_vi32 sum;
+  __asm__ volatile("vpaddw %2, %1, %0" : "=v"(sum) : "v"(a), "v"(b));
   return sum;
 }
 /* The sum is two int16, and sixteen products of 15 and 127 fit in one. */
@@ -96,6 +102,9 @@ static WK_INLINE wk_vi32 wk_vnibble_total(wk_vi32 sum) {
 static WK_INLINE wk_vi32 wk_vdot_pairs(wk_vi32 sum, wk_vi32 a, wk_vi32 b) {
   wk_vi32 low = ((wk_vi32)((wk_vu32)a << 16) >> 16) * ((wk_vi32)((wk_vu32)b << 16) >> 16);
   return (wk_vi32)((wk_vu32)sum + (wk_vu32)low + (wk_vu32)((a >> 16) * (b >> 16)));
+}
+static WK_INLINE wk_vi32 wk_vadd_pairs(wk_vi32 a, wk_vi32 b) {
+  return (wk_vi32)((wk_vu16x2)a + (wk_vu16x2)b);
 }
 static WK_INLINE wk_vi32 wk_vdot_nibbles(wk_vi32 sum, wk_vi32 a, wk_vi32 b) {
   wk_vi16 even = (wk_vi16)wk_veven_bytes(a) * (wk_vi16)wk_veven_bytes(b);

@@ -14,6 +14,7 @@ void wk_opinfo_add_shapes(wk_opinfo_db *db);
 void wk_opinfo_add_creation(wk_opinfo_db *db);
 void wk_opinfo_add_indexing(wk_opinfo_db *db);
 void wk_opinfo_add_products(wk_opinfo_db *db);
+void wk_opinfo_add_quantized_weights(wk_opinfo_db *db);
 void wk_opinfo_add_linalg(wk_opinfo_db *db);
 void wk_opinfo_add_layers(wk_opinfo_db *db);
 void wk_opinfo_add_images(wk_opinfo_db *db);
@@ -31,7 +32,8 @@ void wk_opinfo_add_images(wk_opinfo_db *db);
 
 /* The files of ops/references/, which the build embeds. */
 extern const unsigned char wk_references_elementwise[], wk_references_indexing[],
-    wk_references_linear[], wk_references_pooling[], wk_references_reductions[];
+    wk_references_linear[], wk_references_pooling[], wk_references_quantized[],
+    wk_references_reductions[];
 #define SCRIPT(file) .script = (const char *)wk_references_##file
 
 #define FLOATS .dtypes = "floating"

@@ -1,0 +1,250 @@
+/* The program is traced on fake inputs of its example sizes, which sees through views and
+ * decompositions. But a trace takes one branch, stops where it needs data, and cannot start without
+ * sizes. So the graph is also scanned, for the usual operators, along all of its paths. */
+#include "program/weight_uses.h"
+
+#include <string.h>
+
+#include "dispatch/dispatch.h"
+#include "dispatch/kernel.h"
+#include "subclasses/weight_use.h"
+#include "tensor/tree.h"
+#include "tensor/wrapper.h"
+
+enum { UNUSED = -1, MOST_LAUNCHES = 1 << 20, MOST_SCANNED_NODES = 1 << 22, MAX_SCAN_DEPTH = 64 };
+
+typedef struct finder {
+  wk_mode mode;
+  wk_weight_uses *uses; /* every candidate, used or not */
+  int used;
+  int64_t scanned;
+} finder;
+
+const wk_weight_use *wk_weight_uses_get(const wk_weight_uses *uses, const wk_tensor *weight) {
+  for (int i = 0; i < uses->count; i++) {
+    const wk_tensor *listed = uses->at[i].weight;
+    if (listed->storage == weight->storage && wk_geometry_equal(&listed->geo, &weight->geo))
+      return &uses->at[i];
+  }
+  return NULL;
+}
+
+void wk_weight_uses_free(wk_weight_uses *uses) {
+  for (int i = 0; i < uses->count; i++) wk_release(uses->at[i].weight);
+  wk_free(uses->at);
+  *uses = (wk_weight_uses){0};
+}
+
+static void note_use(finder *f, const wk_weight_operand *operand) {
+  for (int i = 0; i < f->uses->count; i++) {
+    wk_weight_use *use = &f->uses->at[i];
+    for (int dim = 0; dim < 2 && use->weight->storage == operand->tensor->storage; dim++) {
+      wk_geometry whole = wk_weight_matrix(&use->weight->geo, dim);
+      if (wk_weight_first_channel(&whole, &operand->matrix) < 0) continue;
+      use->channel_dim = use->order == UNUSED || use->channel_dim == dim ? dim : -1;
+      if (use->order == UNUSED) use->order = f->used++;
+      use->is_table |= operand->is_table;
+      use->is_multiplied |= !operand->is_table;
+      use->is_sliced |= operand->matrix.sizes[0] != whole.sizes[0];
+      break;
+    }
+  }
+}
+
+/* What is wrong with the program is for a run to report. */
+static void forgive_error(void) {
+  wk_status status = wk_error_status();
+  if (status != WK_ERR_MEMORY && status != WK_ERR_CANCELLED && status != WK_ERR_TIMEOUT)
+    wk_error_take(NULL);
+}
+
+/* ---- The trace ---- */
+
+static wk_box watch_call(wk_mode *mode, const wk_op *op, const wk_box *args, int count) {
+  wk_weight_operand operand;
+  if (wk_weight_operand_of(op, args, &operand)) note_use((finder *)mode, &operand);
+  wk_mode_push(mode);
+  wk_box result = wk_op_answer(op, args, count);
+  wk_mode_pop();
+  return result;
+}
+
+typedef struct discarder {
+  wk_recorder recorder;
+  int launches;
+} discarder;
+
+static bool end_trace(wk_recorder *self) {
+  (void)self;
+  return wk_fail(WK_ERR_UNSUPPORTED, "the trace ends here");
+}
+
+static bool discard_launch(wk_recorder *self, const wk_call *call, wk_tensor *const *operands) {
+  (void)call, (void)operands;
+  return ++((discarder *)self)->launches < MOST_LAUNCHES || end_trace(self);
+}
+
+static const void *observe_constant(wk_recorder *self, wk_tensor *tensor) {
+  const void *data = wk_storage_is_constant(tensor->storage) ? wk_tensor_address(tensor) : NULL;
+  if (!data) end_trace(self);
+  return data;
+}
+
+static wk_box example_of(const wk_pt2_value *input) {
+  if (input->type == WK_BOX_INT && input->sizes) return wk_box_int(input->sizes[0].example);
+  if (input->type == WK_BOX_FLOAT) return wk_box_float(1);
+  if (input->type == WK_BOX_BOOL) return wk_box_bool(false);
+  if (input->type != WK_BOX_TENSOR || input->rank < 0 || (input->rank > 0 && !input->sizes))
+    return WK_FAIL_BOX(WK_ERR_UNSUPPORTED, "an input has no example");
+  int64_t sizes[WK_MAX_RANK];
+  for (int d = 0; d < input->rank; d++) sizes[d] = input->sizes[d].example;
+  return wk_box_tensor(wk_tensor_empty(input->dtype, input->rank, sizes));
+}
+
+/* The graph may change a tensor's metadata in place. */
+static wk_box aliased(void *unused, wk_box leaf) {
+  (void)unused;
+  return leaf.kind == WK_BOX_TENSOR ? wk_box_tensor(wk_tensor_alias(leaf.tensor)) : leaf;
+}
+
+static void trace(finder *f, const wk_program *program) {
+  const wk_pt2 *archive = program->archive;
+  wk_list *inputs =
+      wk_tree_map(wk_box_list(program->bound->at, program->bound->count), aliased, NULL).list;
+  for (int i = archive->weight_count; !wk_failed() && i < archive->input_count; i++)
+    wk_list_set(inputs, i, example_of(&archive->inputs[i]));
+  wk_mode_push(&f->mode);
+  if (!wk_failed()) wk_callable_call(&program->graph->callable, inputs->at, inputs->count);
+  wk_mode_pop();
+  forgive_error();
+}
+
+/* ---- The scan, in which only weights, their views and constants have values ---- */
+
+static const struct {
+  const char *name;
+  int operand, channel_dim;
+} users[] = {
+    {"aten::linear", 1, 0}, {"aten::addmm", 2, 1},     {"aten::mm", 1, 1},
+    {"aten::matmul", 1, 1}, {"aten::embedding", 0, 0},
+};
+
+static void scan_graph(finder *f, const wk_graph *graph, const wk_box *args, int count, int depth);
+
+/* Control flow passes its last operands, in lists or not, to each of its graphs. */
+static void scan_callees(finder *f, const wk_box *args, int count, int depth) {
+  wk_list *leaves = wk_box_list(NULL, 0).list;
+  for (int i = 0; i < count; i++) {
+    bool is_list = wk_box_is_sequence(args[i]);
+    for (int k = 0; k < (is_list ? args[i].list->count : 1); k++)
+      wk_list_append(leaves, is_list ? args[i].list->at[k] : args[i]);
+  }
+  for (int i = 0; !wk_failed() && i < leaves->count; i++)
+    if (leaves->at[i].kind == WK_BOX_CALLABLE)
+      scan_graph(f, wk_callable_graph(leaves->at[i].callable), leaves->at, leaves->count,
+                 depth + 1);
+}
+
+static wk_box scan_operator(finder *f, const wk_op *op, const wk_box *args, int count, int depth) {
+  const wk_schema *schema = op->schema;
+  if (wk_schema_takes_function(schema)) scan_callees(f, args, count, depth);
+  for (int i = 0; i < WK_COUNT(users); i++) {
+    wk_tensor *weight =
+        strcmp(schema->name, users[i].name) == 0 ? wk_unbox_tensor(args[users[i].operand]) : NULL;
+    if (weight && weight->geo.rank == 2)
+      note_use(f, &(wk_weight_operand){weight, wk_weight_matrix(&weight->geo, users[i].channel_dim),
+                                       users[i].operand == 0});
+  }
+  bool is_view =
+      schema->result_count == 1 && schema->results[0].alias_sets && !wk_schema_writes(schema);
+  if (!is_view || count == 0 || args[0].kind != WK_BOX_TENSOR) return WK_NONE;
+  wk_box view = wk_op_call(op, args, count);
+  forgive_error();
+  return wk_box_ok(view) ? view : WK_NONE;
+}
+
+static wk_box scan_node(finder *f, const wk_node *node, const wk_list *args, int depth) {
+  switch (node->kind) {
+    case WK_NODE_CONSTANT: return node->constant;
+    case WK_NODE_OPERATOR: return scan_operator(f, node->op, args->at, args->count, depth);
+    case WK_NODE_LIST:
+    case WK_NODE_TUPLE: return wk_box_list(args->at, args->count);
+    case WK_NODE_REFINE:
+    case WK_NODE_UNPACK: return args->at[0];
+    case WK_NODE_CALL:
+      scan_graph(f, wk_callable_graph(node->constant.callable), args->at, args->count, depth + 1);
+      return WK_NONE;
+    default: return WK_NONE;
+  }
+}
+
+/* `values` is by id, with None for what is unknown. */
+static void scan_block(finder *f, const wk_block *block, wk_list *values, int depth) {
+  for (const wk_node *node = block->first;
+       node && !wk_failed() && f->scanned++ < MOST_SCANNED_NODES; node = node->next) {
+    wk_scope scope = wk_scope_begin();
+    wk_list *args = wk_box_list(NULL, 0).list;
+    for (int i = 0; i < node->inputs.count; i++)
+      wk_list_append(args, values->at[node->inputs.at[i]->id]);
+    wk_box result = wk_failed() ? WK_INVALID : scan_node(f, node, args, depth);
+    bool unpacks = node->kind == WK_NODE_UNPACK;
+    int known = !unpacks ? 1 : wk_box_is_sequence(result) ? result.list->count : 0;
+    for (int i = 0; i < known && i < node->outputs.count; i++)
+      wk_list_set(values, node->outputs.at[i]->id, unpacks ? result.list->at[i] : result);
+    wk_scope_end(scope, NULL);
+    for (int i = 0; i < 2 && node->blocks[i]; i++)
+      scan_block(f, node->blocks[i], values, depth + 1);
+  }
+}
+
+/* The graph, if there is one, takes the last of `args`. */
+static void scan_graph(finder *f, const wk_graph *graph, const wk_box *args, int count, int depth) {
+  if (!graph || graph->body->inputs.count > count || depth > MAX_SCAN_DEPTH) return;
+  const wk_values *inputs = &graph->body->inputs;
+  wk_list *values = wk_box_list(NULL, 0).list;
+  for (int i = 0; i < graph->value_count; i++) wk_list_append(values, WK_NONE);
+  f->scanned += graph->value_count;
+  for (int i = 0; !wk_failed() && i < inputs->count; i++)
+    wk_list_set(values, inputs->at[i]->id, args[count - inputs->count + i]);
+  scan_block(f, graph->body, values, depth);
+}
+
+static bool list_candidates(const wk_program *program, wk_weight_uses *uses) {
+  for (int i = 0; i < program->bound->count; i++) {
+    wk_tensor *weight = wk_unbox_tensor(program->bound->at[i]);
+    if (!weight || weight->geo.rank != 2 || weight->wrapper || wk_program_is_state(program, i) ||
+        wk_weight_uses_get(uses, weight))
+      continue;
+    if (!WK_PUSH(uses, ((wk_weight_use){weight, .order = UNUSED}))) return false;
+    wk_retain(weight);
+  }
+  return true;
+}
+
+static void drop_unused(wk_weight_uses *uses) {
+  int kept = 0;
+  for (int i = 0; i < uses->count; i++)
+    if (uses->at[i].order == UNUSED)
+      wk_release(uses->at[i].weight);
+    else
+      uses->at[kept++] = uses->at[i];
+  uses->count = kept;
+}
+
+bool wk_program_find_weight_uses(const wk_program *program, wk_weight_uses *uses) {
+  if (!list_candidates(program, uses)) return false;
+  finder f = {{watch_call}, uses};
+  discarder nowhere = {{discard_launch, observe_constant, end_trace}};
+  wk_scope scope = wk_scope_begin();
+  wk_recorder *recorder = wk_recorder_swap(&nowhere.recorder);
+  wk_mode *modes = wk_mode_swap(NULL);
+  bool was_fake = wk_fake_mode_set(true);
+  if (uses->count > 0 && program->archive && program->missing.count == 0) trace(&f, program);
+  if (uses->count > 0) scan_graph(&f, program->graph, program->bound->at, program->bound->count, 0);
+  wk_fake_mode_set(was_fake);
+  wk_mode_swap(modes);
+  wk_recorder_swap(recorder);
+  wk_scope_end(scope, NULL);
+  drop_unused(uses);
+  return !wk_failed();
+}
