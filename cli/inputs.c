@@ -145,7 +145,8 @@ static bool use_samples(const wk_program *program, wk_box *values) {
 
 bool read_inputs(const wk_program *program, char *const *arguments, int count, wk_box *values) {
   int wanted = wk_program_count(program, WK_INPUTS), used = 0;
-  if (count == 0 && wanted > 0 && program->archive) return use_samples(program, values);
+  if (count == 0 && wanted > 0 && program->archive && !wk_program_method(program))
+    return use_samples(program, values);
   wk_list *unnamed = wk_box_list(NULL, 0).list;
   if (!unnamed) return false;
   for (int i = 0; i < count; i++)

@@ -128,7 +128,8 @@ static void append_names(wk_text *out, const char *title, const wk_list *names) 
   if (names->count) wk_text_printf(out, "\n");
 }
 
-static void append_use(wk_text *out, const wk_source *source) {
+static void append_use(wk_text *out, const wk_pt2_missing *use) {
+  const wk_source *source = &use->source;
   wk_text_printf(out, "      in ");
   append_plain(out, source->module && *source->module ? source->module : "the top module");
   if (source->file) {
@@ -136,7 +137,7 @@ static void append_use(wk_text *out, const wk_source *source) {
     append_plain(out, source->file);
     wk_text_printf(out, ":%d", source->line);
   }
-  wk_text_printf(out, "\n");
+  wk_text_printf(out, use->avoidable ? ", in a branch\n" : "\n");
 }
 
 static void append_missing(wk_text *out, const wk_program *program) {
@@ -151,18 +152,24 @@ static void append_missing(wk_text *out, const wk_program *program) {
     append_plain(out, missing[i].name);
     wk_text_printf(out, " (%s)\n", missing[i].known ? "not implemented yet" : "unknown to Wick");
     for (int use = i; use < count; use++)
-      if (strcmp(missing[use].name, missing[i].name) == 0) append_use(out, &missing[use].source);
+      if (strcmp(missing[use].name, missing[i].name) == 0) append_use(out, &missing[use]);
   }
 }
 
 bool summarize_as_text(const wk_program *program, wk_text *out) {
   const wk_pt2 *archive = program->archive;
   append_plain(out, program->entry);
-  wk_text_printf(out, archive ? ", exported by PyTorch " : ", a function of a script");
-  append_plain(out, archive && archive->producer ? archive->producer : "");
+  const wk_entry *method = wk_program_method(program);
+  wk_text_printf(out, method    ? ", a method of the TorchScript module "
+                      : archive ? ", exported by PyTorch "
+                                : ", a function of a script");
+  append_plain(out, method                         ? method->class_name
+                    : archive && archive->producer ? archive->producer
+                                                   : "");
   wk_text_printf(out, "\n");
-  if (archive && archive->program_names.list->count > 1)
-    append_names(out, "Programs in the archive: ", archive->program_names.list);
+  if (archive && archive->program_names.list->count > !method)
+    append_names(out,
+                 method ? "Methods: " : "Programs in the archive: ", archive->program_names.list);
   if (archive) append_names(out, "Extra files: ", archive->extra_names.list);
   for (wk_role role = 0; role <= WK_STATE; role++) append_ports(out, program, role);
   append_weights(out, program);
@@ -244,8 +251,8 @@ static void json_missing(wk_text *out, const wk_program *program) {
     json_member(out, i ? ",\n  {" : "\n  {", "operator", use->name);
     json_member(out, ", ", "module", use->source.module);
     json_member(out, ", ", "file", use->source.file);
-    wk_text_printf(out, ", \"line\": %d, \"known\": %s}", use->source.line,
-                   use->known ? "true" : "false");
+    wk_text_printf(out, ", \"line\": %d, \"known\": %s, \"in_branch\": %s}", use->source.line,
+                   use->known ? "true" : "false", use->avoidable ? "true" : "false");
   }
   wk_text_printf(out, "]");
 }

@@ -84,7 +84,7 @@ static PyObject *ports(PyObject *self, PyObject *args) {
 
 static PyObject *nesting(PyObject *self, PyObject *Py_UNUSED(none)) {
   const wk_pt2 *archive = program_of(self)->archive;
-  if (!archive) Py_RETURN_NONE;
+  if (!archive || archive->method) Py_RETURN_NONE;
   wk_box parts[] = {archive->input_tree, archive->argument_names, archive->frozen_inputs,
                     archive->output_tree, archive->output_spec};
   wk_scope scope = wk_api_begin();

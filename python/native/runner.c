@@ -10,6 +10,7 @@
 
 #include "binding.h"
 #include "program/array.h"
+#include "program/attributes.h"
 #include "tensor/number.h"
 
 typedef struct py_runner {
@@ -40,6 +41,11 @@ static void print_line(void *Py_UNUSED(user), const char *text, size_t length) {
   PyGILState_Release(state);
 }
 
+/* Only a run can tell how the result of a TorchScript method with no output ports nests. */
+static bool nests_itself(const wk_program *program) {
+  return wk_program_method(program) && wk_program_count(program, WK_OUTPUTS) == 0;
+}
+
 /* Runner(program, eager, flat_inputs, lone_output) */
 static PyObject *runner_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
   py_program *program;
@@ -53,7 +59,7 @@ static PyObject *runner_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
   self->program = (py_program *)Py_NewRef((PyObject *)program);
   self->options = (wk_runner_options){sizeof self->options, pool, print_line, .eager = eager};
   self->flat_inputs = flat_inputs;
-  self->lone_output = lone_output;
+  self->lone_output = lone_output || nests_itself(program->program);
   wk_mutex_init(&self->mutex);
   wk_mutex_init(&self->spares_mutex);
   wk_scope scope = wk_api_begin();
@@ -75,7 +81,7 @@ static void runner_free(PyObject *object) {
 /* Running. From here to `run`, the GIL is not held. */
 
 static wk_runner *take_runner(py_runner *self) {
-  if (self->first->state_count > 0) {
+  if (wk_program_has_state(self->first->program)) {
     wk_lock(&self->mutex);
     return self->first;
   }
@@ -125,7 +131,9 @@ static wk_box keep_outputs(const wk_runner *runner, const wk_list *inputs) {
     wk_box_release(*output);
     *output = wk_box_retain(wk_box_tensor(tensor));
   }
-  return wk_failed() ? WK_INVALID : kept;
+  if (wk_failed()) return WK_INVALID;
+  if (!nests_itself(runner->program)) return kept;
+  return wk_box_tuple(WK_BOXES(wk_runner_nest(runner, kept.list->at, kept.list->count)));
 }
 
 static wk_box run(py_runner *self, const wk_list *inputs) {
@@ -249,6 +257,8 @@ static PyObject *state_views(PyObject *self, PyObject *Py_UNUSED(none)) {
     wk_tensor *state = wk_runner_state_tensor(runner, i);
     wk_list_append(views.list, wk_box_tensor(wk_tensor_view(state, &state->geo)));
   }
+  for (int i = 0; i < runner->program->attribute_ports.count && !wk_failed(); i++)
+    wk_list_append(views.list, *wk_attribute_value(runner, i));
   unlock_first(self);
   return py_finish(scope, wk_failed() ? NULL : py_box_out(views, (py_library){0}));
 }

@@ -57,7 +57,7 @@ class Loaded:
             self.has_lone_output = isinstance(nesting[3], int)
         else:
             paths = [port.path for port in self.outputs]
-            self.arguments = _nesting.ScriptArguments([port.name for port in self.inputs])
+            self.arguments = _nesting.ScriptArguments([port.path for port in self.inputs])
             self.nest = _nesting.nest_script_results(paths)
             self.has_lone_output = paths == [""]
 
@@ -96,7 +96,7 @@ class Model(_wick.Runner):
 
     @property
     def extra_files(self) -> dict[str, bytes]:
-        """Those that torch.export.save was given."""
+        """Those that torch.export.save or torch.jit.save was given."""
         return self._loaded.program.extra_files()
 
     @property
@@ -215,11 +215,11 @@ def load(
     copy: bool = False,
     quantize: Literal["int8", "int4"] | None = None,
 ) -> Model:
-    """Loads an archive from torch.export.save, a script, the bytes of either, or a program.
+    """Loads an archive from torch.export.save or torch.jit.save, a script, or a program.
 
     threads: how many work on a call; by default one for each core that the process may use.
     eager: runs operator by operator, with no plan.
-    entry: which program of an archive, or function of a script.
+    entry: which program of an archive, method of a module, or function of a script.
     weights: a safetensors, .npz or torch.save file whose tensors replace those of the same names.
     copy: reads files into memory. Otherwise they are mapped, and must not change while in use.
     quantize: "int8" or "int4", for the weights of linear layers and embeddings.

@@ -106,15 +106,31 @@ class ArchiveArguments:
 
 
 class ScriptArguments:
-    """None stands for one that is left out."""
+    """By the paths of the inputs, such as "hidden.0". None stands for one that is left out."""
 
-    is_flat = True
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = names
+    def __init__(self, paths: Sequence[str]) -> None:
+        self.positions = {path: position for position, path in enumerate(paths)}
+        self.names = list(dict.fromkeys(path.partition(".")[0] for path in paths))
+        self.is_flat = self.names == list(paths)
 
     def flatten(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
-        return tuple(map(bind(self.names, args, kwargs).get, self.names))
+        leaves: list[Any] = [None] * len(self.positions)
+        for name, value in bind(self.names, args, kwargs).items():
+            self.collect(value, name, leaves)
+        return tuple(leaves)
+
+    def collect(self, value: Any, path: str, leaves: list[Any]) -> None:
+        if path in self.positions:
+            leaves[self.positions[path]] = value
+        elif isinstance(value, Mapping):
+            # A key that the code never names has no input.
+            for key in filter(lambda key: f"{path}.{key}" in self.positions, value):
+                self.collect(value[key], f"{path}.{key}", leaves)
+        elif isinstance(value, tuple | list):
+            for index, item in enumerate(value):
+                self.collect(item, f"{path}.{index}", leaves)
+        elif value is not None:
+            raise TypeError(f"the model has no input {path}, only {', '.join(self.positions)}")
 
 
 class WithCotangents:

@@ -9,6 +9,8 @@
 #include "dispatch/dispatch.h"
 
 wk_layer_fn wk_autograd_layer;
+/* Whether the operator is one of autograd's own, such as aten::grad. */
+bool wk_autograd_owns(const wk_op *op);
 
 typedef struct wk_backward_request {
   /* A NULL cotangent stands for ones. An output that is not tracked contributes nothing. */

@@ -216,6 +216,7 @@ static bool is_expanded(const wk_op *op, const wk_derivative *derivative, const 
 wk_box wk_autograd_layer(const wk_op *op, const wk_box *args, int count) {
   arguments all = {args, count};
   const wk_schema *schema = op->schema;
+  if (wk_autograd_owns(op)) return wk_op_expand(op, args, count);
   if (wk_schema_takes_function(schema)) return wk_op_answer(op, args, count);
   if (wk_grad_mode_get() == WK_GRAD_OFF)
     return wk_tree_map(answer_below(op, args, count), without_history, &all);

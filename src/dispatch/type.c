@@ -148,6 +148,11 @@ bool wk_type_admits(const wk_type *type, wk_box value) {
         if (!wk_type_admits(type->items[i], value.list->at[i])) return false;
       return true;
     case WK_TYPE_CLASS:
+      /* An object of a script's class is a list that starts with the name of the class. */
+      if (value.kind == WK_BOX_LIST && value.list->count > 0)
+        return value.list->at[0].kind == WK_BOX_STRING &&
+               strcmp(value.list->at[0].string->text, type->text) == 0 &&
+               !strstr(type->text, ".torch.classes.") && strchr(type->text, '.');
       return value.kind == WK_BOX_OPAQUE && ((wk_opaque *)value.object)->class_name == type->text;
   }
   return false;

@@ -31,6 +31,7 @@ static void finalize_program(void *self) {
   wk_release(program->graph);
   wk_release(program->archive);
   wk_release(program->guards);
+  wk_release(program->method);
   wk_box_release(program->input_tree);
   wk_box_release(program->output_tree);
   wk_box_release(program->argument_names);
@@ -266,7 +267,9 @@ static bool find_missing(loader *l, const wk_graph *graph) {
 }
 
 bool wk_pt2_check_operators(const wk_pt2 *program) {
-  if (program->missing_count == 0) return true;
+  bool can_run = true;
+  for (int i = 0; i < program->missing_count; i++) can_run &= program->missing[i].avoidable;
+  if (can_run) return true;
   wk_fail(WK_ERR_UNSUPPORTED, "the program uses operators that Wick cannot run:");
   for (int i = 0; i < program->missing_count; i++) {
     const wk_pt2_missing *missing = &program->missing[i];
@@ -349,4 +352,9 @@ wk_pt2 *wk_pt2_load(wk_blob *blob, const char *name) {
   wk_scope scope = wk_scope_begin();
   wk_pt2 *program = wk_object_new(sizeof *program, finalize_program);
   return wk_scope_end(scope, program && load(program, blob, name) ? program : NULL);
+}
+
+wk_pt2 *wk_pt2_load_torchscript(wk_blob *blob, const char *method) {
+  wk_pt2 *program = wk_object_new(sizeof *program, finalize_program);
+  return program && wk_pt2_open_torchscript(program, blob, method) ? program : NULL;
 }

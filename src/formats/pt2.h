@@ -47,6 +47,7 @@ typedef struct wk_pt2_missing {
   const char *name; /* "aten::fft_hfft" */
   bool known;       /* its schema is, so it is unimplemented rather than a custom operator */
   wk_source source;
+  bool avoidable; /* it lies in a branch of TorchScript, and fails only if that is taken */
 } wk_pt2_missing;
 
 typedef struct wk_pt2 {
@@ -75,6 +76,9 @@ typedef struct wk_pt2 {
   /* Lists of strings: the programs of the archive, and the user's extra files. */
   wk_box program_names, extra_names;
 
+  /* Set for a TorchScript archive, which has no trees, outputs or user inputs here. */
+  struct wk_entry *method;
+
   /* The rest is the loader's. */
   wk_arena arena;
   struct wk_zip *archive;
@@ -84,6 +88,9 @@ typedef struct wk_pt2 {
 /* `name` picks a program; NULL means "model", or the only one. A file of another kind gets the
  * message of wk_format_refuse. Everything that is read is checksummed. */
 wk_pt2 *wk_pt2_load(wk_blob *blob, const char *name);
+
+/* The weights, methods and extra files of an archive from torch.jit.save, in the same terms. */
+wk_pt2 *wk_pt2_load_torchscript(wk_blob *blob, const char *method);
 
 /* Fails with WK_ERR_UNSUPPORTED, listing each missing operator and where it is used, if any is. */
 bool wk_pt2_check_operators(const wk_pt2 *program);

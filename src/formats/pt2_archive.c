@@ -6,6 +6,7 @@
 #include "formats/pt2_loader.h"
 #include "formats/sniff.h"
 #include "formats/torch_save.h"
+#include "formats/torchscript.h"
 
 #define FLAT_PROGRAM "serialized_exported_program.json"
 #define DEFAULT_PROGRAM "model"
@@ -60,6 +61,30 @@ bool wk_pt2_open_archive(wk_pt2 *program, wk_blob *blob, const char *name) {
                                      : list_folder(zip, "models/", ".json"));
   program->extra_names = wk_box_retain(list_folder(zip, extra_folder(program), ""));
   return !wk_failed() && (program->name = choose_program(program->program_names, name));
+}
+
+bool wk_pt2_open_torchscript(wk_pt2 *program, wk_blob *blob, const char *method) {
+  static const wk_pt2_input_kind kinds[] = {[WK_PARAMETER] = WK_PT2_PARAMETER,
+                                            [WK_BUFFER] = WK_PT2_BUFFER,
+                                            [WK_OTHER_WEIGHT] = WK_PT2_CONSTANT};
+  const wk_zip *zip = program->archive = wk_retain(wk_zip_open(blob));
+  const wk_entry *entry = program->method = wk_retain(wk_torchscript_read(zip, method));
+  if (!entry) return false;
+  program->name = entry->method;
+  program->graph = wk_retain(entry->graph);
+  program->program_names = wk_box_retain(entry->method_names);
+  program->extra_names = wk_box_retain(list_folder(zip, extra_folder(program), ""));
+  int count = program->input_count = program->weight_count = entry->weights.count;
+  wk_pt2_value *weights = wk_arena_alloc(&program->arena, (size_t)count, sizeof *weights);
+  for (int i = 0; weights && i < count; i++) {
+    const wk_entry_weight *weight = &entry->weights.at[i];
+    weights[i] =
+        (wk_pt2_value){weight->name,           weight->name,
+                       kinds[weight->role],    weight->value.kind,
+                       .value = weight->value, .in_state_dict = weight->role != WK_OTHER_WEIGHT};
+  }
+  program->inputs = weights;
+  return !wk_failed();
 }
 
 wk_json *wk_pt2_read_json(const wk_pt2 *program) {

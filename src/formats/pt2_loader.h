@@ -16,6 +16,7 @@ enum { WK_PT2_STRIDED = 7 };
 
 /* Sets the program's archive, its name, and the lists of names. */
 bool wk_pt2_open_archive(wk_pt2 *program, wk_blob *blob, const char *name);
+bool wk_pt2_open_torchscript(wk_pt2 *program, wk_blob *blob, const char *method);
 /* The items of its long lists and tables need wk_json_open. */
 wk_json *wk_pt2_read_json(const wk_pt2 *program);
 

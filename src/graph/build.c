@@ -155,6 +155,10 @@ static const wk_type *type_of(wk_arena *arena, wk_box value) {
     case WK_BOX_DICT:
       return wk_type_dict(common_type(arena, value.dict->keys),
                           common_type(arena, value.dict->values));
+    case WK_BOX_OPAQUE: {
+      const char *name = ((const wk_opaque *)value.object)->class_name;
+      return wk_type_named(WK_TYPE_CLASS, name, strlen(name));
+    }
     default: return wk_type_simple(simple[value.kind]);
   }
 }
@@ -189,7 +193,20 @@ wk_value *wk_block_add_operator(wk_block *block, const wk_op *op, wk_value *cons
   return wk_node_add_output(node, type ? type : op->schema->result_type);
 }
 
+wk_node *wk_block_add_access(wk_block *block, const wk_type *class_type, int slot, wk_value *object,
+                             wk_value *assigned) {
+  wk_node_kind kind = assigned ? WK_NODE_SET_ATTRIBUTE : WK_NODE_GET_ATTRIBUTE;
+  wk_node *node =
+      wk_block_add_node(block, kind, (wk_value *[]){object, assigned}, assigned ? 2 : 1);
+  if (!node) return NULL;
+  node->tested_type = class_type;
+  node->constant = wk_box_int(slot);
+  return node;
+}
+
 wk_value *wk_block_add_simple(wk_block *block, wk_node_kind kind, wk_value *const *inputs,
                               int count, const wk_type *type) {
-  return wk_node_add_output(wk_block_add_node(block, kind, inputs, count), type);
+  wk_node *node = wk_block_add_node(block, kind, inputs, count);
+  if (node && kind == WK_NODE_OBJECT) node->tested_type = type;
+  return wk_node_add_output(node, type);
 }

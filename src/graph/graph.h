@@ -44,6 +44,13 @@ typedef enum wk_node_kind {
   WK_NODE_IS_INSTANCE,
   /* A value -> the same, with the output's type, which an earlier test has established. */
   WK_NODE_REFINE,
+  /* A tag, then attributes -> a new object of the class `tested_type`, which at run time is the
+   * list of them. An attribute that is ever assigned starts undefined, so any other keeps its
+   * value. */
+  WK_NODE_OBJECT,
+  /* An object -> the item numbered `constant`; and (an object, a value) -> (). */
+  WK_NODE_GET_ATTRIBUTE,
+  WK_NODE_SET_ATTRIBUTE,
   /* () -> a placeholder for a path on which a value is never read, as after `return` or `raise`. */
   WK_NODE_UNDEFINED,
   /* A message -> (). Fails the run with WK_ERR_RUNTIME. */
@@ -119,6 +126,10 @@ wk_value *wk_block_add_operator(wk_block *block, const wk_op *op, wk_value *cons
                                 int count, const wk_type *type);
 wk_value *wk_block_add_simple(wk_block *block, wk_node_kind kind, wk_value *const *inputs,
                               int count, const wk_type *type);
+
+/* Appends an assignment to an attribute; or, if `assigned` is NULL, a read with no output yet. */
+wk_node *wk_block_add_access(wk_block *block, const wk_type *class_type, int slot, wk_value *object,
+                             wk_value *assigned);
 
 /* The value of a constant; invalid, with no error, for any other value. */
 static inline wk_box wk_value_constant(const wk_value *value) {

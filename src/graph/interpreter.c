@@ -38,11 +38,23 @@ static bool expect(wk_box value, wk_box_kind kind, const char *role) {
                                        wk_box_kind_name(kind), wk_box_kind_name(value.kind));
 }
 
+static wk_box access_attribute(const wk_node *node, const wk_box *args) {
+  int slot = (int)node->constant.integer;
+  if (args[0].kind != WK_BOX_LIST || slot >= args[0].list->count)
+    return WK_FAIL_BOX(WK_ERR_RUNTIME, "AttributeError: expected an object of %s, not %s",
+                       node->tested_type->text, wk_box_kind_name(args[0].kind));
+  if (node->kind == WK_NODE_GET_ATTRIBUTE) return args[0].list->at[slot];
+  return wk_list_set(args[0].list, slot, args[1]) ? WK_NONE : WK_INVALID;
+}
+
 static wk_box apply(const wk_node *node, const wk_box *args, int count) {
   switch (node->kind) {
     case WK_NODE_OPERATOR: return wk_op_call(node->op, args, count);
     case WK_NODE_CALL: return wk_callable_call(node->constant.callable, args, count);
+    case WK_NODE_OBJECT:
     case WK_NODE_LIST: return wk_box_list(args, count);
+    case WK_NODE_GET_ATTRIBUTE:
+    case WK_NODE_SET_ATTRIBUTE: return access_attribute(node, args);
     case WK_NODE_TUPLE: return wk_box_tuple(args, count);
     case WK_NODE_IS_INSTANCE: return wk_box_bool(wk_type_admits(node->tested_type, args[0]));
     default:
@@ -61,7 +73,7 @@ static bool evaluate(frame *f, const wk_instruction *instruction, const int *slo
   wk_scope_end(scope, NULL);
   current_node = outer;
   if (!wk_box_ok(result)) return false;
-  store(f, slots[count], result);
+  if (instruction->result_count) store(f, slots[count], result);
   return true;
 }
 

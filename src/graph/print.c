@@ -32,12 +32,20 @@ static void print_values(const wk_values *values, bool typed, wk_text *out) {
 
 const char *wk_node_name(const wk_node *node) {
   static const char *const names[] = {
-      [WK_NODE_CONSTANT] = "constant", [WK_NODE_CALL] = "call",
-      [WK_NODE_LIST] = "list",         [WK_NODE_TUPLE] = "tuple",
-      [WK_NODE_UNPACK] = "unpack",     [WK_NODE_IS_INSTANCE] = "isinstance",
-      [WK_NODE_REFINE] = "refine",     [WK_NODE_UNDEFINED] = "undefined",
-      [WK_NODE_RAISE] = "raise",       [WK_NODE_IF] = "if",
+      [WK_NODE_CONSTANT] = "constant",
+      [WK_NODE_CALL] = "call",
+      [WK_NODE_LIST] = "list",
+      [WK_NODE_TUPLE] = "tuple",
+      [WK_NODE_UNPACK] = "unpack",
+      [WK_NODE_IS_INSTANCE] = "isinstance",
+      [WK_NODE_REFINE] = "refine",
+      [WK_NODE_UNDEFINED] = "undefined",
+      [WK_NODE_RAISE] = "raise",
+      [WK_NODE_IF] = "if",
       [WK_NODE_LOOP] = "loop",
+      [WK_NODE_OBJECT] = "object",
+      [WK_NODE_GET_ATTRIBUTE] = "getattr",
+      [WK_NODE_SET_ATTRIBUTE] = "setattr",
   };
   return node->kind == WK_NODE_OPERATOR ? node->op->schema->name : names[node->kind];
 }
@@ -48,6 +56,7 @@ static void print_action(const wk_node *node, wk_text *out) {
   else
     wk_text_printf(out, "%s", wk_node_name(node));
   if (node->kind == WK_NODE_IS_INSTANCE) wk_text_printf(out, "[%s]", node->tested_type->text);
+  if (node->constant.kind == WK_BOX_INT) wk_text_printf(out, "[%d]", (int)node->constant.integer);
 }
 
 static void print_block(const wk_block *block, const char *label, int indent, wk_text *out);

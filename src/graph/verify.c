@@ -141,10 +141,14 @@ static bool verify_node(verifier *v, const wk_node *node) {
   static const struct {
     int inputs, outputs;
   } arities[] = {
-      [WK_NODE_CONSTANT] = {0, 1},    [WK_NODE_OPERATOR] = {MANY, 1}, [WK_NODE_CALL] = {MANY, 1},
-      [WK_NODE_LIST] = {MANY, 1},     [WK_NODE_TUPLE] = {MANY, 1},    [WK_NODE_UNPACK] = {1, MANY},
-      [WK_NODE_IS_INSTANCE] = {1, 1}, [WK_NODE_REFINE] = {1, 1},      [WK_NODE_UNDEFINED] = {0, 1},
-      [WK_NODE_RAISE] = {1, 0},       [WK_NODE_IF] = {1, MANY},       [WK_NODE_LOOP] = {MANY, MANY},
+      [WK_NODE_CONSTANT] = {0, 1},      [WK_NODE_OPERATOR] = {MANY, 1},
+      [WK_NODE_CALL] = {MANY, 1},       [WK_NODE_LIST] = {MANY, 1},
+      [WK_NODE_TUPLE] = {MANY, 1},      [WK_NODE_UNPACK] = {1, MANY},
+      [WK_NODE_IS_INSTANCE] = {1, 1},   [WK_NODE_REFINE] = {1, 1},
+      [WK_NODE_UNDEFINED] = {0, 1},     [WK_NODE_RAISE] = {1, 0},
+      [WK_NODE_IF] = {1, MANY},         [WK_NODE_LOOP] = {MANY, MANY},
+      [WK_NODE_OBJECT] = {MANY, 1},     [WK_NODE_GET_ATTRIBUTE] = {1, 1},
+      [WK_NODE_SET_ATTRIBUTE] = {2, 0},
   };
   if (!check_count(node->inputs.count, arities[node->kind].inputs, "inputs") ||
       !check_count(node->outputs.count, arities[node->kind].outputs, "outputs") ||
@@ -157,6 +161,11 @@ static bool verify_node(verifier *v, const wk_node *node) {
     case WK_NODE_CALL: return verify_call(node);
     case WK_NODE_IS_INSTANCE:
       return node->tested_type || wk_fail(WK_ERR_INTERNAL, "a type test has no type");
+    case WK_NODE_GET_ATTRIBUTE:
+    case WK_NODE_SET_ATTRIBUTE:
+      return (node->tested_type && node->constant.kind == WK_BOX_INT &&
+              node->constant.integer > 0) ||
+             wk_fail(WK_ERR_INTERNAL, "an attribute has no class or no number");
     case WK_NODE_RAISE: return check_kind(node->inputs.at[0], WK_TYPE_STRING, "a message");
     case WK_NODE_IF: return verify_if(v, node);
     case WK_NODE_LOOP: return verify_loop(v, node);

@@ -10,7 +10,8 @@ static bool has_effect(const wk_node *node) {
   for (int i = 0; i < 2 && node->blocks[i]; i++)
     for (const wk_node *inner = node->blocks[i]->first; inner; inner = inner->next)
       if (has_effect(inner)) return true;
-  return node->kind == WK_NODE_CALL || node->kind == WK_NODE_RAISE;
+  return node->kind == WK_NODE_CALL || node->kind == WK_NODE_RAISE ||
+         node->kind == WK_NODE_SET_ATTRIBUTE;
 }
 
 static bool any_used(const wk_values *values, const bool *used) {

@@ -1,4 +1,7 @@
 /* Inlining: a call of a graph becomes a copy of its body. */
+#include <stdio.h>
+#include <string.h>
+
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/memory.h"
@@ -6,7 +9,7 @@
 #include "passes/rewrite.h"
 
 /* Calls can double a graph at each level. Past this limit they stay calls, which run as well. */
-enum { MAX_VALUES = 1 << 16 };
+enum { MAX_VALUES = 1 << 18 };
 
 /* `copies` maps the ids of the callee's values to the caller's. */
 static bool copy_nodes(wk_value **copies, const wk_block *from, wk_block *to, wk_node *position);
@@ -51,6 +54,26 @@ static bool copy_nodes(wk_value **copies, const wk_block *from, wk_block *to, wk
   return true;
 }
 
+/* The last path that was joined, since the nodes of one module come together. */
+typedef struct module_path {
+  const char *outer, *inner, *joined;
+} module_path;
+
+/* What a submodule's method runs lies in that submodule, from `first` up to `end`. */
+static void nest_modules(wk_node *first, const wk_node *end, module_path *path) {
+  for (wk_node *node = first; node != end; node = node->next) {
+    const char *inner = node->source.module;
+    if (inner && inner != path->inner) {
+      size_t size = strlen(path->outer) + strlen(inner) + sizeof ".";
+      char *joined = wk_arena_alloc(&node->parent->graph->arena, size, 1);
+      if (joined) snprintf(joined, size, "%s.%s", path->outer, inner);
+      *path = (module_path){path->outer, inner, joined};
+    }
+    node->source.module = inner ? path->joined : path->outer;
+    for (int i = 0; i < 2 && node->blocks[i]; i++) nest_modules(node->blocks[i]->first, NULL, path);
+  }
+}
+
 static bool inline_call(wk_rewriter *rewriter, wk_node *call) {
   wk_graph *graph = call->parent->graph;
   const wk_graph *callee = wk_callable_graph(call->constant.callable);
@@ -65,9 +88,13 @@ static bool inline_call(wk_rewriter *rewriter, wk_node *call) {
   if (!copies) return false;
   const wk_block *body = callee->body;
   for (int i = 0; i < body->inputs.count; i++) copies[body->inputs.at[i]->id] = call->inputs.at[i];
+  const wk_node *before = call->previous;
   bool done = copy_nodes(copies, body, call->parent, call) &&
               wk_rewriter_replace(rewriter, call->outputs.at[0], copies[body->outputs.at[0]->id]);
   wk_free(copies);
+  if (done && call->source.module)
+    nest_modules(before ? before->next : call->parent->first, call,
+                 &(module_path){call->source.module});
   return done;
 }
 

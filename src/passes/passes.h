@@ -15,3 +15,6 @@ bool wk_graph_optimize(wk_graph *graph);
 
 /* Sets written[i] if a run may write into input i: directly, through a view, or in a subgraph. */
 bool wk_graph_find_written_inputs(const wk_graph *graph, bool *written);
+/* Shows `visit` each attribute that holds a list or dict whose items a run may change. */
+typedef void wk_attribute_fn(void *context, const wk_type *class_type, int slot);
+bool wk_graph_find_changed_attributes(const wk_graph *graph, wk_attribute_fn *visit, void *context);

@@ -62,6 +62,17 @@ static bool pick_known_item(wk_rewriter *rewriter, wk_node *node) {
   return at >= 0 && at < items->count && forward(rewriter, node, items->at[at]);
 }
 
+static bool read_fixed_attribute(wk_rewriter *rewriter, wk_node *node) {
+  const wk_node *object = producer(node);
+  int64_t slot = node->constant.integer;
+  if (!object || object->kind != WK_NODE_OBJECT || object->tested_type != node->tested_type ||
+      slot >= object->inputs.count)
+    return false;
+  wk_value *value = object->inputs.at[slot];
+  return !(value->producer && value->producer->kind == WK_NODE_UNDEFINED) &&
+         forward(rewriter, node, value);
+}
+
 /* x.shape[i] is x.size(i), and len(x.shape) is x.dim(), with no list made. Nothing may run between
  * the two nodes, since it could change either the list or the tensor. */
 static bool ask_tensor_directly(wk_rewriter *rewriter, wk_node *node, const char *name) {
@@ -117,6 +128,7 @@ bool wk_pass_peephole(wk_graph *graph) {
       {WK_NODE_IS_INSTANCE, NULL, decide_type_test},
       {WK_NODE_REFINE, NULL, drop_needless_refinement},
       {WK_NODE_UNPACK, NULL, unpack_known_items},
+      {WK_NODE_GET_ATTRIBUTE, NULL, read_fixed_attribute},
       {WK_NODE_OPERATOR, "aten::len.t", count_known_items},
       {WK_NODE_OPERATOR, "aten::len.t", rank_from_shape},
       {WK_NODE_OPERATOR, "aten::__getitem__.t", pick_known_item},

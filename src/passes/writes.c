@@ -3,11 +3,12 @@
  * Each value is a vertex, with an edge to every value whose storage it may share or hold. Writes
  * are then followed along the edges. Edges have a direction, so that a weight does not become state
  * merely by standing in a list beside something that is written. A subgraph gets fresh vertices at
- * each use. */
+ * each use. An attribute is one vertex for all the objects of its class. */
 #include <string.h>
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/map.h"
 #include "base/vector.h"
 #include "passes/passes.h"
 
@@ -27,7 +28,15 @@ typedef struct edge {
   unsigned writes; /* those that pass along it */
 } edge;
 
+typedef struct attribute {
+  const wk_type *class_type;
+  int64_t slot;
+  int vertex; /* what comes before this is its key */
+} attribute;
+
 typedef struct analysis {
+  wk_arena arena;
+  wk_map attributes;
   WK_VECTOR(vertex) vertices;
   WK_VECTOR(edge) edges;
   WK_VECTOR(int) pending; /* vertices whose writes have yet to be followed */
@@ -61,7 +70,7 @@ static bool is_flat_list(const wk_type *type) {
 
 static int vertex_of(analysis *a, place at) {
   int index = at.base + at.value->id;
-  a->vertices.at[index].holds_container = mentions(at.value->type, WK_TYPE_LIST, WK_TYPE_DICT);
+  a->vertices.at[index].holds_container |= mentions(at.value->type, WK_TYPE_LIST, WK_TYPE_DICT);
   return index;
 }
 
@@ -248,11 +257,31 @@ static bool visit_loop(analysis *a, const wk_node *node, int base) {
          visit_block(a, body, base);
 }
 
+/* `value` is read from an attribute of the node's class, or else stored in it. */
+static bool share_attribute(analysis *a, const wk_node *node, int64_t slot, place value) {
+  attribute wanted = {node->tested_type, slot, a->vertices.count};
+  attribute *found = wk_map_get(&a->attributes, &wanted, offsetof(attribute, vertex));
+  if (!found && !((found = wk_arena_copy(&a->arena, &wanted, sizeof wanted)) &&
+                  WK_PUSH(&a->vertices, (vertex){.first_edge = NOWHERE}) &&
+                  wk_map_put(&a->attributes, found, offsetof(attribute, vertex), found)))
+    return false;
+  place stored = {value.value, found->vertex - value.value->id};
+  return node->kind == WK_NODE_GET_ATTRIBUTE ? share(a, value, stored) : share(a, stored, value);
+}
+
 static bool visit_node(analysis *a, const wk_node *node, int base) {
   switch (node->kind) {
     case WK_NODE_OPERATOR: return visit_operator(a, node, base);
     case WK_NODE_CALL: return visit_call(a, node, base);
     case WK_NODE_LOOP: return visit_loop(a, node, base);
+    case WK_NODE_GET_ATTRIBUTE:
+      return share_attribute(a, node, node->constant.integer, (place){node->outputs.at[0], base});
+    case WK_NODE_SET_ATTRIBUTE:
+      return share_attribute(a, node, node->constant.integer, (place){node->inputs.at[1], base});
+    case WK_NODE_OBJECT:
+      for (int i = 1; i < node->inputs.count; i++)
+        if (!share_attribute(a, node, i, (place){node->inputs.at[i], base})) return false;
+      return true;
     case WK_NODE_IF:
       for (int i = 0; i < 2; i++)
         if (!visit_block(a, node->blocks[i], base) ||
@@ -284,14 +313,36 @@ static bool follow_writes(analysis *a) {
   return true;
 }
 
-bool wk_graph_find_written_inputs(const wk_graph *graph, bool *written) {
-  if (!graph || wk_failed()) return false;
+static bool analyse(analysis *a, const wk_graph *graph) {
+  return graph && !wk_failed() && visit_graph(a, graph) != NOWHERE && follow_writes(a);
+}
+
+static void free_analysis(analysis *a) {
+  wk_free(a->vertices.at);
+  wk_free(a->edges.at);
+  wk_free(a->pending.at);
+  wk_map_free(&a->attributes);
+  wk_arena_free(&a->arena);
+}
+
+bool wk_graph_find_changed_attributes(const wk_graph *graph, wk_attribute_fn *visit,
+                                      void *context) {
   analysis a = {0};
-  bool done = visit_graph(&a, graph) != NOWHERE && follow_writes(&a);
+  bool done = analyse(&a, graph);
+  for (size_t i = 0; done && i < a.attributes.capacity; i++) {
+    const attribute *found = a.attributes.slots[i].key;
+    if (found && a.vertices.at[found->vertex].writes & WRITES_ITEMS)
+      visit(context, found->class_type, (int)found->slot);
+  }
+  free_analysis(&a);
+  return done;
+}
+
+bool wk_graph_find_written_inputs(const wk_graph *graph, bool *written) {
+  analysis a = {0};
+  bool done = analyse(&a, graph);
   for (int i = 0; done && i < graph->body->inputs.count; i++)
     written[i] = a.vertices.at[graph->body->inputs.at[i]->id].writes != 0;
-  wk_free(a.vertices.at);
-  wk_free(a.edges.at);
-  wk_free(a.pending.at);
+  free_analysis(&a);
   return done;
 }

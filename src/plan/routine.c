@@ -26,6 +26,9 @@ static void hash_value(wk_hash *hash, wk_box value) {
   } else if (wk_box_is_sequence(value)) {
     wk_hash_word(hash, (uint64_t)value.list->count);
     for (int i = 0; i < value.list->count; i++) hash_value(hash, value.list->at[i]);
+  } else if (value.kind == WK_BOX_DICT) {
+    hash_value(hash, wk_box_object(WK_BOX_LIST, value.dict->keys));
+    hash_value(hash, wk_box_object(WK_BOX_LIST, value.dict->values));
   } else if (value.kind == WK_BOX_OPAQUE) {
     wk_hash_word(hash, (uintptr_t)value.object);
   }

@@ -48,7 +48,7 @@ static wk_box has_dtype_in(const wk_args *args) {
   return wk_box_bool(WK_DTYPE_BIT(geometry_of(args)->dtype) & (wk_dtype_set)args->tag);
 }
 
-/* No tensor has a pending sign. The tag is the answer. */
+/* No tensor has a pending sign, or is of another backend. The tag is the answer. */
 static wk_box fixed_bool(const wk_args *args) { return wk_box_bool(args->tag); }
 
 /* Only a wrapper can claim not to be strided and on the CPU. */
@@ -232,6 +232,16 @@ const wk_primitive wk_queries_primitives[] = {
     {"prim::dtype", dtype, .facts = METADATA},
     {"prim::is_cpu", is_on, CPU, .facts = METADATA},
     {"prim::is_cuda", is_on, CUDA, .facts = METADATA},
+    {"prim::is_meta", fixed_bool, false, .facts = METADATA},
+    {"prim::is_mkldnn", fixed_bool, false, .facts = METADATA},
+    {"prim::is_mps", fixed_bool, false, .facts = METADATA},
+    {"prim::is_nested", fixed_bool, false, .facts = METADATA},
+    {"prim::is_sparse", fixed_bool, false, .facts = METADATA},
+    {"prim::is_sparse_csr", fixed_bool, false, .facts = METADATA},
+    {"prim::is_xla", fixed_bool, false, .facts = METADATA},
+    {"prim::is_xpu", fixed_bool, false, .facts = METADATA},
+    {"aten::is_inference", fixed_bool, false, .facts = METADATA},
+    {"aten::is_pinned", fixed_bool, false, .facts = METADATA},
     {"prim::itemsize", element_size, .facts = METADATA},
     {"prim::layout", layout, .facts = METADATA},
     {"prim::requires_grad", requires_grad, .facts = METADATA},

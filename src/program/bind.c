@@ -6,18 +6,18 @@
 #include <string.h>
 
 #include "program/array.h"
-#include "program/runner.h"
+#include "program/attributes.h"
 #include "tensor/number.h"
 
-static bool bind_number(const wk_port *port, const wk_array *array, const wk_geometry *geo,
-                        wk_box *argument) {
+bool wk_port_read_number(const wk_port *port, const wk_array *array, const wk_geometry *geo,
+                         wk_box *number) {
   if (geo->rank != 0)
     return wk_fail(WK_ERR_ARGUMENT, "it is a number, but was given the sizes %s",
                    wk_sizes_text(geo).text);
   if (!wk_array_check_data(array, geo)) return false;
-  *argument = wk_element_load(array->dtype, array->data);
-  argument->varying = true;
-  return port->rank == WK_NO_RANK || wk_number_dtype(*argument) == port->dtype ||
+  *number = wk_element_load(array->dtype, array->data);
+  number->varying = true;
+  return port->rank == WK_NO_RANK || wk_number_dtype(*number) == port->dtype ||
          wk_fail(WK_ERR_ARGUMENT, "it must be %s, not %s", wk_dtype_name(port->dtype),
                  wk_dtype_name(array->dtype));
 }
@@ -33,7 +33,7 @@ static bool read_input(wk_runner *runner, int index, const wk_array *array, bool
   }
   if (!wk_array_geometry(array, &slot->geo)) return false;
   if (port->kind == WK_KIND_NUMBER)
-    return bind_number(port, array, &slot->geo, &runner->arguments[index]);
+    return wk_port_read_number(port, array, &slot->geo, &runner->arguments[index]);
   if ((needs_data || array->data) && !wk_array_check_data(array, &slot->geo)) return false;
   slot->start = (uintptr_t)array->data;
   slot->end = slot->start + (size_t)(wk_geometry_span(&slot->geo) * wk_dtype_size(array->dtype));
@@ -113,7 +113,7 @@ bool wk_runner_begin_binding(wk_runner *runner, const void *inputs, int count) {
   if (count != runner->input_count)
     return wk_fail(WK_ERR_ARGUMENT, "the program takes %d inputs, but was given %d",
                    runner->input_count, count);
-  return count == 0 || wk_api_require(inputs, "inputs");
+  return (count == 0 || wk_api_require(inputs, "inputs")) && wk_attributes_start(runner);
 }
 
 bool wk_runner_bind(wk_runner *runner, const wk_array *inputs, int count, bool needs_data) {

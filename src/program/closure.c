@@ -3,6 +3,7 @@
 #include "program/closure.h"
 
 #include "passes/passes.h"
+#include "program/attributes.h"
 #include "tensor/sharing.h"
 
 static void finalize_closure(void *self) {
@@ -44,6 +45,11 @@ bool wk_program_make_function(wk_program *program) {
   for (int i = 0; i < count; i++) function->targets[i] = program->targets.at[i];
   program->function = wk_retain(function);
   return true;
+}
+
+bool wk_program_make_planner(wk_program *program, int capacity) {
+  program->runnable = wk_retain(wk_attributes_wrap(program, program->function));
+  return (program->planner = wk_retain(wk_planner_new(program->runnable, capacity))) != NULL;
 }
 
 bool wk_program_describe(wk_program *program, const char *name, const wk_geometry *geo,
@@ -93,12 +99,12 @@ static bool find_state(wk_program *program, const bool *written) {
 
 bool wk_program_close_over_weights(wk_program *program) {
   bool *written = wk_alloc((size_t)program->bound->count + 1, sizeof *written);
-  /* A graph with missing operators never runs, and what they write is unknown. */
-  bool done =
-      written &&
-      (program->missing.count > 0 || wk_graph_find_written_inputs(program->graph, written)) &&
-      spread_over_storages(program->bound, written) && find_state(program, written) &&
-      wk_program_make_function(program);
+  /* An export with missing operators never runs, and what they write is unknown. */
+  bool done = written &&
+              ((program->missing.count > 0 && !wk_program_method(program)) ||
+               wk_graph_find_written_inputs(program->graph, written)) &&
+              spread_over_storages(program->bound, written) && find_state(program, written) &&
+              wk_program_make_function(program);
   wk_free(written);
   return done;
 }

@@ -16,8 +16,7 @@ static const char *default_entry(const wk_script *script, const char *file) {
   return NULL;
 }
 
-/* False if values of the type are not leaves of one kind. */
-static bool describe(const wk_type *type, wk_port *port) {
+bool wk_port_of_type(const wk_type *type, wk_port *port) {
   static const wk_port ports[] = {
       [WK_TYPE_NONE] = {.kind = WK_KIND_NONE, .rank = WK_NO_RANK},
       [WK_TYPE_BOOL] = {.kind = WK_KIND_NUMBER, .dtype = WK_BOOL},
@@ -42,7 +41,7 @@ static bool add_parameter(wk_program *program, const wk_parameter *parameter) {
   if (!wk_list_append(program->bound, has_default ? parameter->default_value : WK_NONE))
     return false;
   wk_port port;
-  if (!describe(parameter->type, &port) || port.kind > WK_KIND_NUMBER)
+  if (!wk_port_of_type(parameter->type, &port) || port.kind > WK_KIND_NUMBER)
     return has_default ||
            wk_fail(WK_ERR_UNSUPPORTED,
                    "the parameter '%s' of %s is a %s, but only tensors and numbers can be inputs",
@@ -58,7 +57,7 @@ static bool has_fixed_leaves(const wk_type *type) {
   wk_port unused;
   for (int i = 0; type->kind == WK_TYPE_TUPLE && i < type->count; i++)
     if (!has_fixed_leaves(type->items[i])) return false;
-  return type->kind == WK_TYPE_TUPLE || describe(type, &unused);
+  return type->kind == WK_TYPE_TUPLE || wk_port_of_type(type, &unused);
 }
 
 static const char *numbered(wk_arena *arena, const char *prefix, const char *separator,
@@ -72,7 +71,7 @@ static const char *numbered(wk_arena *arena, const char *prefix, const char *sep
 static bool add_outputs(wk_program *program, const wk_type *type, const char *path) {
   wk_port port;
   if (!path) return false;
-  if (describe(type, &port)) {
+  if (wk_port_of_type(type, &port)) {
     port.name = numbered(&program->arena, "output", "_", program->ports[WK_OUTPUTS].count);
     port.path = path;
     return port.name && WK_PUSH(&program->ports[WK_OUTPUTS], port);
@@ -83,10 +82,28 @@ static bool add_outputs(wk_program *program, const wk_type *type, const char *pa
   return true;
 }
 
+/* The first line of the text that a stand-in takes: an operator's name, or a compiler's error. */
+static const char *name_of_stand_in(wk_program *program, const wk_node *node) {
+  const char *name = node->op->schema->name;
+  if (!wk_words_contain("higher_order::unknown wick::unsupported", name)) return NULL;
+  wk_box text = wk_value_constant(node->inputs.at[0]);
+  if (text.kind == WK_BOX_STRING) name = text.string->text;
+  return wk_arena_strndup(&program->arena, name, strcspn(name, "\n"));
+}
+
 static bool note_if_missing(void *context, const wk_node *node) {
   wk_program *program = context;
-  return node->kind != WK_NODE_OPERATOR || wk_op_is_implemented(node->op) ||
-         WK_PUSH(&program->missing, (wk_pt2_missing){node->op->schema->name, true, node->source});
+  if (node->kind != WK_NODE_OPERATOR) return true;
+  const char *unknown = name_of_stand_in(program, node);
+  if (!unknown && wk_op_is_implemented(node->op)) return !wk_failed();
+  wk_pt2_missing missing = {unknown ? unknown : node->op->schema->name, !unknown, node->source,
+                            wk_program_method(program) && node->parent != program->graph->body};
+  return WK_PUSH(&program->missing, missing);
+}
+
+bool wk_program_describe_graph(wk_program *program, const wk_type *result_type) {
+  return (!has_fixed_leaves(result_type) || add_outputs(program, result_type, "")) &&
+         wk_graph_visit(program->graph, note_if_missing, program);
 }
 
 bool wk_program_open_script(wk_program *program, wk_blob *blob, const char *file,
@@ -102,7 +119,5 @@ bool wk_program_open_script(wk_program *program, wk_blob *blob, const char *file
   if (!program->graph) return false;
   for (int i = 0; i < signature->parameter_count; i++)
     if (!add_parameter(program, &signature->parameters[i])) return wk_error_prefix("%s", file);
-  if (has_fixed_leaves(signature->result_type) && !add_outputs(program, signature->result_type, ""))
-    return false;
-  return wk_graph_visit(program->graph, note_if_missing, program);
+  return wk_program_describe_graph(program, signature->result_type);
 }

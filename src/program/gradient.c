@@ -101,7 +101,7 @@ static bool build(builder *b, const wk_gradient_options *options) {
                                b->wrt.at, b->wrt.count};
   b->program->function =
       wk_retain(wk_closure_differentiate((wk_closure *)origin->function, &wanted));
-  return (b->program->planner = wk_retain(wk_planner_new(b->program->function, 0))) != NULL;
+  return wk_program_make_planner(b->program, 0);
 }
 
 wk_status wk_program_gradient(wk_program *program, const wk_gradient_options *options,

@@ -17,12 +17,14 @@ static void finalize_program(void *self) {
   for (int i = 0; i < extra_count(program); i++) wk_release(program->extra_files[i]);
   wk_release(program->planner);
   wk_release(program->peers);
+  wk_release(program->runnable);
   wk_release(program->function);
   wk_release(program->bound);
   wk_release(program->graph);
   wk_release(program->script);
   wk_release(program->archive);
   for (int role = 0; role < WK_ROLE_COUNT; role++) wk_free(program->ports[role].at);
+  wk_free(program->attribute_ports.at);
   wk_free(program->targets.at);
   wk_free(program->missing.at);
   wk_arena_free(&program->arena);
@@ -54,6 +56,8 @@ wk_program *wk_program_derive(wk_program *origin) {
     ok = WK_PUSH(&program->ports[WK_INPUTS], origin->ports[WK_INPUTS].at[i]);
   for (int i = 0; ok && i < origin->ports[WK_STATE].count; i++)
     ok = WK_PUSH(&program->ports[WK_STATE], origin->ports[WK_STATE].at[i]);
+  for (int i = 0; ok && i < origin->attribute_ports.count; i++)
+    ok = WK_PUSH(&program->attribute_ports, origin->attribute_ports.at[i]);
   for (int i = 0; ok && i < origin->targets.count; i++)
     ok = WK_PUSH(&program->targets, origin->targets.at[i]);
   return ok ? program : NULL;
@@ -93,18 +97,19 @@ wk_program *wk_program_read(wk_blob *blob, const char *file, const wk_load_optio
   wk_format format = wk_format_sniff(blob);
   if (wk_failed()) return NULL;
   /* A script's errors name the file themselves. */
-  bool opened =
-      format == WK_FORMAT_TEXT
-          ? wk_program_open_script(program, blob, file, options->entry)
-          : wk_program_open_archive(program, blob, options->entry) || wk_error_prefix("%s", file);
+  bool opened = format == WK_FORMAT_TEXT
+                    ? wk_program_open_script(program, blob, file, options->entry)
+                    : (format == WK_FORMAT_TORCHSCRIPT
+                           ? wk_program_open_torchscript
+                           : wk_program_open_archive)(program, blob, options->entry) ||
+                          wk_error_prefix("%s", file);
   if (!opened || (options->weights && !load_weights(program, options)) ||
       !wk_program_close_over_weights(program) ||
       (options->map_weight &&
        !wk_program_map_weights(program, options->map_weight, options->map_weight_user)) ||
       !wk_program_quantize(program, options->quantize))
     return NULL;
-  program->planner = wk_retain(wk_planner_new(program->function, options->plan_capacity));
-  return program->planner ? program : NULL;
+  return wk_program_make_planner(program, options->plan_capacity) ? program : NULL;
 }
 
 bool wk_program_begin_load(wk_load_options *options, const wk_load_options *given,
@@ -167,18 +172,21 @@ wk_status wk_program_extra_file(wk_program *program, const char *name, const voi
 }
 
 int wk_program_count(const wk_program *program, wk_role role) {
-  return program && (unsigned)role < WK_ROLE_COUNT ? program->ports[role].count : 0;
+  if (!program || (unsigned)role >= WK_ROLE_COUNT) return 0;
+  return program->ports[role].count + (role == WK_STATE ? program->attribute_ports.count : 0);
 }
 
 const wk_port *wk_program_port(const wk_program *program, wk_role role, int index) {
   if (index < 0 || index >= wk_program_count(program, role)) return NULL;
-  return &program->ports[role].at[index];
+  int fixed = program->ports[role].count;
+  return index < fixed ? &program->ports[role].at[index]
+                       : &program->attribute_ports.at[index - fixed];
 }
 
 int wk_program_find(const wk_program *program, wk_role role, const char *name) {
   int by_path = -1;
   for (int i = 0; name && i < wk_program_count(program, role); i++) {
-    const wk_port *port = &program->ports[role].at[i];
+    const wk_port *port = wk_program_port(program, role, i);
     if (strcmp(port->name, name) == 0) return i;
     if (by_path < 0 && strcmp(port->path, name) == 0) by_path = i;
   }

@@ -11,6 +11,7 @@
 #include "formats/pt2.h"
 #include "plan/executor.h"
 #include "program/api.h"
+#include "script/package.h"
 #include "script/script.h"
 
 enum { WK_ROLE_COUNT = WK_STATE + 1 };
@@ -35,9 +36,11 @@ struct wk_program {
   wk_list *bound;
   WK_VECTOR(int) targets; /* for each argument of `function`, the graph's input that it feeds */
   WK_VECTOR(wk_port) ports[WK_ROLE_COUNT];
+  WK_VECTOR(wk_port) attribute_ports; /* the rest of the state: see program/attributes.h */
   WK_VECTOR(wk_pt2_missing) missing;
   bool writes_inputs;
   wk_callable *function;
+  wk_callable *runnable; /* the same, as a runner calls it */
   wk_planner *planner;
   wk_peers *peers;                 /* mostly NULL */
   _Atomic(wk_blob *) *extra_files; /* each is read when it is first asked for */
@@ -61,8 +64,24 @@ wk_program *wk_program_train(wk_program *program, const wk_training_options *opt
 
 /* Each gives a new program its graph, bound values, inputs, outputs and missing operators. */
 bool wk_program_open_archive(wk_program *program, wk_blob *blob, const char *entry);
+bool wk_program_open_torchscript(wk_program *program, wk_blob *blob, const char *method);
 bool wk_program_open_script(wk_program *program, wk_blob *blob, const char *file,
                             const char *entry);
+
+/* The kind of port for a script's type. False if its values are not leaves of one kind. */
+bool wk_port_of_type(const wk_type *type, wk_port *port);
+/* Finds the outputs and the missing operators of a graph that a script gave. */
+bool wk_program_describe_graph(wk_program *program, const wk_type *result_type);
+
+/* NULL unless it is TorchScript. */
+static inline const wk_entry *wk_program_method(const wk_program *program) {
+  return program->archive ? program->archive->method : NULL;
+}
+
+static inline bool wk_program_has_state(const wk_program *program) {
+  const wk_entry *method = wk_program_method(program);
+  return program->ports[WK_STATE].count > 0 || (method && method->attributes.count > 0);
+}
 
 /* Binds the tensors of a state dict in place of an archive's weights. */
 bool wk_program_replace_weights(wk_program *program, const wk_dict *weights);
@@ -82,6 +101,8 @@ bool wk_program_is_state(const wk_program *program, int index);
  */
 bool wk_program_add_state(wk_program *program, int index, const char *name);
 bool wk_program_make_function(wk_program *program);
+/* The last step in making any program. `capacity` is as for wk_planner_new. */
+bool wk_program_make_planner(wk_program *program, int capacity);
 
 /* Text that lasts as long as the program: `prefix`, and then `name`. */
 const char *wk_program_join_names(wk_program *program, const char *prefix, const char *name);
@@ -93,9 +114,9 @@ bool wk_program_describe(wk_program *program, const char *name, const wk_geometr
 /* Fails, listing them, if it uses operators that Wick lacks. */
 bool wk_program_check_operators(const wk_program *program);
 
-/* `archive` is NULL for a script, which assumes nothing about its inputs. */
+/* `archive` is NULL for a script, which like TorchScript assumes nothing about its inputs. */
 static inline bool wk_program_check_inputs(const wk_pt2 *archive, const wk_box *inputs) {
-  return !archive ||
+  return !archive || archive->method ||
          wk_pt2_check_inputs(archive, inputs, archive->input_count - archive->weight_count);
 }
 

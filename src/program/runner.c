@@ -5,6 +5,7 @@
 #include "prims/copy.h"
 #include "prims/generator.h"
 #include "program/array.h"
+#include "program/attributes.h"
 #include "tensor/tree.h"
 #include "tensor/wrapper.h"
 
@@ -18,6 +19,7 @@ static void finalize_runner(void *self) {
   }
   for (int i = 0; runner->arguments && i < runner->state_count; i++)
     wk_box_release(runner->arguments[runner->input_count + i]);
+  wk_attributes_forget(runner);
   wk_free(runner->slots);
   wk_free(runner->arguments);
   wk_release(runner->program);
@@ -42,6 +44,7 @@ static wk_runner *new_runner(wk_program *program, const wk_runner_options *optio
     wk_runner_seed(runner, program->peers->next_seed++);
   runner->input_count = program->ports[WK_INPUTS].count;
   runner->state_count = program->ports[WK_STATE].count;
+  runner->argument_count = program->targets.count;
   runner->slots = wk_alloc((size_t)runner->input_count + 1, sizeof *runner->slots);
   runner->arguments = wk_alloc((size_t)program->targets.count + 1, sizeof *runner->arguments);
   if (!runner->slots || !runner->arguments || !wk_runner_copy_state(runner)) return NULL;
@@ -67,7 +70,7 @@ static const wk_list *run_eagerly(wk_runner *runner) {
   const wk_program *program = runner->program;
   wk_scope scope = wk_scope_begin();
   wk_context *outer = wk_context_swap(&runner->context);
-  wk_box result = wk_callable_call(program->function, runner->arguments, program->targets.count);
+  wk_box result = wk_callable_call(program->runnable, runner->arguments, runner->argument_count);
   wk_context_swap(outer);
   /* Until now the last run's outputs may have been inputs, and the new ones may be views of them.
    */
@@ -82,8 +85,9 @@ bool wk_runner_run_bound(wk_runner *runner) {
   /* A plan makes no operator calls for a mode to see. */
   runner->outputs = runner->executor && !wk_mode_top()
                         ? wk_executor_run(runner->executor, &runner->context, runner->arguments,
-                                          runner->program->targets.count)
+                                          runner->argument_count)
                         : run_eagerly(runner);
+  runner->outputs = wk_attributes_take(runner, runner->outputs);
   return runner->outputs != NULL;
 }
 
@@ -146,7 +150,7 @@ wk_status wk_runner_prepare(wk_runner *runner, const wk_array *inputs, int input
       wk_program_check_inputs(runner->program->archive, runner->arguments) && runner->executor &&
       !wk_mode_top())
     wk_executor_prepare(runner->executor, &runner->context, runner->arguments,
-                        runner->program->targets.count);
+                        runner->argument_count);
   wk_runner_conclude(runner);
   return wk_api_end(scope);
 }

@@ -19,15 +19,23 @@ struct wk_runner {
   wk_executor *executor; /* NULL when eager */
   int input_count, state_count;
   wk_input_slot *slots;
-  wk_box *arguments;      /* the inputs, borrowed from the slots, and then the state, owned */
+  /* The inputs, borrowed from the slots; and then the state and any attributes, owned. */
+  wk_box *arguments;
+  int argument_count;
   const wk_list *outputs; /* NULL before a run and after a failed one */
   wk_list *eager_outputs; /* the same list, when no executor owns it */
+  wk_list method_outputs; /* of TorchScript: the start of that list, borrowed */
+  wk_box result_nesting;  /* borrowed from its end */
   wk_context context;
 };
 
 static inline wk_tensor *wk_runner_state_tensor(const wk_runner *runner, int index) {
   return runner->arguments[runner->input_count + index].tensor;
 }
+
+/* An array of rank 0, whose geometry is `geo`, as the number that the port takes. */
+bool wk_port_read_number(const wk_port *port, const wk_array *array, const wk_geometry *geo,
+                         wk_box *number);
 
 /* Turns the caller's arrays into `arguments`, without allocating, and forgets the last outputs. */
 bool wk_runner_bind(wk_runner *runner, const wk_array *inputs, int count, bool needs_data);

@@ -6,7 +6,7 @@
 #include "base/system.h"
 #include "formats/tensor_file.h"
 #include "program/array.h"
-#include "program/runner.h"
+#include "program/attributes.h"
 #include "tensor/memo.h"
 
 static wk_storage *copy_initial(wk_storage *initial) {
@@ -37,15 +37,21 @@ static void restore(wk_tensor *tensor, const wk_tensor *initial) {
 }
 
 void wk_runner_reset(wk_runner *runner) {
+  if (runner) wk_attributes_forget(runner);
   for (int i = 0; runner && i < runner->state_count; i++)
     restore(wk_runner_state_tensor(runner, i), wk_program_initial_state(runner->program, i));
 }
 
 static bool find_state(const wk_runner *runner, int index, wk_array *state) {
   if (!wk_api_require(runner, "runner") || !wk_api_require(state, "state")) return false;
-  if (index < 0 || index >= runner->state_count)
+  int count = wk_program_count(runner->program, WK_STATE);
+  if (index < 0 || index >= count)
     return wk_fail(WK_ERR_ARGUMENT, "there is no state %d: the program has %d pieces", index,
-                   runner->state_count);
+                   count);
+  if (index >= runner->state_count) {
+    *state = wk_array_of_box(wk_attribute_value(runner, index - runner->state_count));
+    return true;
+  }
   if (!wk_tensor_check_plain(wk_runner_state_tensor(runner, index)))
     return wk_error_prefix("state '%s'", runner->program->ports[WK_STATE].at[index].name);
   *state = wk_array_of_box(&runner->arguments[runner->input_count + index]);
@@ -62,8 +68,10 @@ wk_status wk_runner_set_state(wk_runner *runner, int index, const wk_array *valu
   wk_error_take(NULL);
   wk_array state;
   if (find_state(runner, index, &state) && wk_api_require(value, "value") &&
-      !wk_array_copy(&state, value))
-    wk_error_prefix("state '%s'", runner->program->ports[WK_STATE].at[index].name);
+      !(index < runner->state_count
+            ? wk_array_copy(&state, value)
+            : wk_attribute_assign(runner, index - runner->state_count, value)))
+    wk_error_prefix("state '%s'", wk_program_port(runner->program, WK_STATE, index)->name);
   return wk_error_take(NULL);
 }
 
@@ -73,6 +81,10 @@ static const wk_list *current_weights(const wk_runner *runner) {
   wk_list *weights = wk_box_list(program->bound->at, program->bound->count).list;
   for (int i = runner->input_count; weights && i < program->targets.count; i++)
     wk_list_set(weights, program->targets.at[i], runner->arguments[i]);
+  const wk_entry *method = wk_program_method(program);
+  for (int i = 0; weights && method && i < method->plain_count; i++)
+    if (method->attributes.at[i].weight >= 0)
+      wk_list_set(weights, method->attributes.at[i].weight, *wk_attribute_value(runner, i));
   return weights;
 }
 

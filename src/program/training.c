@@ -227,8 +227,7 @@ static bool build(builder *b, const wk_program *origin, wk_callable *adjust) {
   t->gradient = wk_retain(wk_closure_differentiate((wk_closure *)program->function, &wanted));
   wk_release(program->function);
   program->function = wk_retain(t);
-  return t->gradient && set_up_optimizer(b, t) &&
-         (program->planner = wk_retain(wk_planner_new(program->function, 0)));
+  return t->gradient && set_up_optimizer(b, t) && wk_program_make_planner(program, 0);
 }
 
 wk_program *wk_program_train(wk_program *program, const wk_training_options *options,

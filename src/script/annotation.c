@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "script/classes.h"
 #include "script/compiler.h"
 
 static const wk_type *read_type(const wk_script *script, const wk_syntax *node, int depth);
@@ -29,6 +30,10 @@ static const wk_type *named_type(const char *path, const wk_syntax *node) {
                {"Number", WK_TYPE_NUMBER},
                {"str", WK_TYPE_STRING},
                {"Any", WK_TYPE_ANY},
+               {"NoneType", WK_TYPE_NONE},
+               {"number", WK_TYPE_NUMBER},
+               {"Scalar", WK_TYPE_NUMBER},
+               {"Device", WK_TYPE_STRING},
                {"torch.SymInt", WK_TYPE_INT},
                {"torch.dtype", WK_TYPE_INT},
                {"torch.layout", WK_TYPE_INT},
@@ -48,25 +53,31 @@ static const wk_type *named_type(const char *path, const wk_syntax *node) {
   return NULL;
 }
 
-static const wk_type *union_type(const wk_type *a, const wk_type *b, const wk_syntax *node) {
+static const wk_type *union_type(const wk_script *script, const wk_type *a, const wk_type *b,
+                                 const wk_syntax *node) {
   if (!a || !b) return NULL;
   const wk_type *joined = wk_type_join(a, b);
+  /* An archive's code tests and casts such a value before each use. */
+  if (script->package &&
+      !(joined && wk_type_is_subtype(a, joined) && wk_type_is_subtype(b, joined)))
+    return wk_type_simple(WK_TYPE_ANY);
   if (!joined)
     wk_script_fail(node->source, "a union of %s and %s is not supported: only None and numbers mix",
                    a->text, b->text);
   return joined;
 }
 
-static const wk_type *apply_generic(const char *path, const wk_type **members, int count,
-                                    const wk_syntax *node) {
+static const wk_type *apply_generic(const wk_script *script, const char *path,
+                                    const wk_type **members, int count, const wk_syntax *node) {
   if (count == 1 && (is_either(path, "list", "List") || wk_same_text(path, "Sequence")))
     return wk_type_list(members[0]);
   if (count == 1 && wk_same_text(path, "Optional")) return wk_type_optional(members[0]);
-  if (count == 1 && wk_same_text(path, "Final")) return members[0];
+  /* What `fork` starts runs at once, so a future is its value. */
+  if (count == 1 && wk_words_contain("Final Future Await", path)) return members[0];
   if (count == 2 && is_either(path, "dict", "Dict")) return wk_type_dict(members[0], members[1]);
   if (is_either(path, "tuple", "Tuple")) return wk_type_tuple(members, count);
   if (count > 0 && wk_same_text(path, "Union")) {
-    for (int i = 1; i < count; i++) members[0] = union_type(members[0], members[i], node);
+    for (int i = 1; i < count; i++) members[0] = union_type(script, members[0], members[i], node);
     return members[0];
   }
   wk_script_fail(node->source, "'%s' with %d argument(s) is not a type", path, count);
@@ -86,7 +97,7 @@ static const wk_type *generic_type(const wk_script *script, const wk_syntax *nod
     if (count == WK_COUNT(members)) return refuse(item, "this type has too many members");
     if (!(members[count++] = read_type(script, item, depth))) return NULL;
   }
-  return apply_generic(generic.path, members, count, node);
+  return apply_generic(script, generic.path, members, count, node);
 }
 
 static const wk_type *read_type(const wk_script *script, const wk_syntax *node, int depth) {
@@ -97,9 +108,11 @@ static const wk_type *read_type(const wk_script *script, const wk_syntax *node, 
   if (node->kind == WK_SYNTAX_SUBSCRIPT) return generic_type(script, node, depth);
   if (node->kind == WK_SYNTAX_BINARY && wk_same_text(node->text, "|")) {
     const wk_type *left = read_type(script, node->left, depth);
-    return union_type(left, read_type(script, node->right, depth), node);
+    return union_type(script, left, read_type(script, node->right, depth), node);
   }
   if (node->kind == WK_SYNTAX_STRING) return named_type(node->text, node);
+  const wk_type *declared = script->package ? wk_package_named_type(script->package, node) : NULL;
+  if (declared || wk_failed()) return declared;
   wk_reference name;
   if (!wk_script_resolve(script, node, &name)) return refuse(node, "this is not a type");
   if (!name.global) return named_type(name.path, node);

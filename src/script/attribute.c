@@ -159,6 +159,7 @@ wk_value *wk_lower_attribute(wk_compiler *c, const wk_syntax *node) {
   }
   wk_value *owner = wk_lower_expression(c, node->left), *value = NULL;
   if (!owner) return NULL;
+  if (wk_value_is_object(c, owner)) return wk_emit_get_attribute(c, owner, node->text);
   if (wk_value_is(owner, WK_TYPE_TENSOR)) value = tensor_attribute(c, owner, node->text);
   if (wk_value_is(owner, WK_TYPE_TUPLE)) value = named_result(c, owner, node->text);
   if (wk_value_is(owner, WK_TYPE_INT)) value = dtype_attribute(c, owner, node->text);

@@ -88,7 +88,8 @@ bool wk_branch_enter(wk_compiler *c, wk_branch *branch, bool truth) {
   if (!branch->node) return wk_known_value(branch->test).boolean == truth;
   if (!truth) close_arm(c, branch, 0);
   c->block = branch->node->blocks[!truth];
-  narrow_variables(c, branch->test, truth);
+  /* An archive's code spells out each narrowing. */
+  if (!c->script->package) narrow_variables(c, branch->test, truth);
   return !wk_failed();
 }
 

@@ -84,6 +84,7 @@ static wk_value *lower_method_call(wk_compiler *c, const wk_syntax *node) {
   c->graph->source = node->left->source;
 
   const char *method = node->left->text;
+  if (wk_value_is_object(c, receiver)) return wk_emit_method_call(c, method, &arguments);
   if (wk_value_is(receiver, WK_TYPE_OPTIONAL))
     return WK_REFUSE(c, "%s may be None here, so it has no method '%s'", receiver->type->text,
                      method);
@@ -101,6 +102,8 @@ static wk_value *lower_method_call(wk_compiler *c, const wk_syntax *node) {
 }
 
 wk_value *wk_lower_call(wk_compiler *c, const wk_syntax *node) {
+  wk_value *serialized = c->script->package ? wk_lower_serialized_call(c, node) : NULL;
+  if (serialized || wk_failed()) return serialized;
   wk_reference callee;
   if (!wk_compiler_resolve(c, node->left, &callee)) {
     if (node->left->kind == WK_SYNTAX_ATTRIBUTE) return lower_method_call(c, node);

@@ -162,6 +162,8 @@ wk_value *wk_emit_positional(wk_compiler *c, const char *name, wk_value *const *
 #define WK_EMIT(c, name, ...) wk_emit_positional(c, name, WK_OPERANDS(__VA_ARGS__))
 wk_value *wk_emit_function_call(wk_compiler *c, wk_global *function, const wk_arguments *arguments);
 bool wk_operator_exists(const char *base_name);
+/* Whether a function that has been compiled could be called so. */
+bool wk_function_accepts(const wk_global *function, const wk_arguments *arguments);
 
 /* expression.c and operators.c */
 
@@ -216,6 +218,38 @@ bool wk_path_is_iterator(const char *path);
 /* A new list of what `node` gives when it is iterated. */
 wk_value *wk_lower_collection(wk_compiler *c, const wk_syntax *node);
 wk_value *wk_lower_comprehension(wk_compiler *c, const wk_syntax *node);
+
+/* serialized.c: what only the code of a TorchScript archive says. Each gives NULL, with no error,
+ * for what any script may say. */
+
+wk_value *wk_lower_serialized_name(wk_compiler *c, const wk_syntax *node);
+wk_value *wk_lower_serialized_call(wk_compiler *c, const wk_syntax *node);
+/* `with`, or the function that `fork` is about to run. False for another statement. */
+bool wk_lower_serialized_statement(wk_compiler *c, const wk_syntax *node);
+
+/* An archive holds branches that its owner never takes. So where one does not compile, it is made
+ * to fail when it is reached. Begin at the start of a block, and end after lowering all of it. */
+typedef struct wk_attempt {
+  wk_compiler before;
+  wk_node *last;
+} wk_attempt;
+wk_attempt wk_attempt_begin(const wk_compiler *c);
+void wk_attempt_end(wk_compiler *c, const wk_attempt *attempt);
+
+/* objects.c: objects of an archive's classes. */
+
+/* Whether it is such an object, or is known by an interface. */
+bool wk_value_is_object(const wk_compiler *c, const wk_value *value);
+wk_value *wk_emit_get_attribute(wk_compiler *c, wk_value *object, const char *name);
+void wk_emit_set_attribute(wk_compiler *c, wk_value *object, const char *name, wk_value *value);
+/* The object is the first argument. */
+wk_value *wk_emit_method_call(wk_compiler *c, const char *method, const wk_arguments *arguments);
+/* An item of a ModuleList or ModuleDict. */
+wk_value *wk_emit_submodule(wk_compiler *c, wk_value *container, wk_value *key);
+/* A new list of a list's objects, in the order that their __lt__ gives. */
+wk_value *wk_emit_sorted_objects(wk_compiler *c, wk_value *list);
+/* Notes that objects of a value's class may be met through an interface. */
+void wk_value_escapes(wk_compiler *c, const wk_value *value);
 
 /* statement.c and loop.c */
 

@@ -143,6 +143,7 @@ static wk_value *convert_items(wk_compiler *c, wk_value *value, const wk_type *t
 wk_value *wk_convert(wk_compiler *c, wk_value *value, const wk_type *type, wk_leeway leeway) {
   if (wk_failed()) return NULL;
   if (value->type->kind == type->kind && wk_value_is_untyped(value)) value->type = type;
+  if (type->kind == WK_TYPE_ANY) wk_value_escapes(c, value);
   if (wk_type_is_subtype(value->type, type)) return value;
   switch (type->kind) {
     case WK_TYPE_OPTIONAL: return convert_optional(c, value, type, leeway);

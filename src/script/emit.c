@@ -52,6 +52,8 @@ wk_value *wk_emit_is_instance(wk_compiler *c, wk_value *value, const wk_type *ty
   if (!value || !type) return NULL;
   if (wk_type_is_subtype(value->type, type)) return wk_emit_bool(c, true);
   if (!types_overlap(value->type, type)) return wk_emit_bool(c, false);
+  if (wk_box_ok(wk_known_value(value)))
+    return wk_emit_bool(c, wk_type_admits(type, wk_known_value(value)));
   wk_value *test =
       wk_block_add_simple(c->block, WK_NODE_IS_INSTANCE, &value, 1, wk_type_simple(WK_TYPE_BOOL));
   if (test) test->producer->tested_type = type;

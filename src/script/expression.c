@@ -25,6 +25,8 @@ static wk_value *lower_global(wk_compiler *c, const wk_global *global) {
 }
 
 static wk_value *lower_name(wk_compiler *c, const wk_syntax *node) {
+  wk_value *serialized = c->script->package ? wk_lower_serialized_name(c, node) : NULL;
+  if (serialized || wk_failed()) return serialized;
   wk_reference reference;
   if (wk_compiler_resolve(c, node, &reference)) {
     if (reference.global) return lower_global(c, reference.global);

@@ -62,7 +62,7 @@ static const location *look_up(const wk_op *op, purpose wanted) {
   return wk_map_get(&locations[wanted], key, strlen(key));
 }
 
-static wk_script *find_module(const char *name, size_t length) {
+wk_script *wk_built_in_module(const char *name, size_t length) {
   for (wk_built_in_file *file = wk_built_in_files; file->text; file++)
     if (strncmp(file->module, name, length) == 0 && !file->module[length])
       return wk_built_in_script(file);
@@ -73,7 +73,8 @@ wk_script *wk_built_in_script(wk_built_in_file *file) {
   wk_lock(&lock);
   if (!file->script) {
     wk_scope scope = wk_scope_begin();
-    file->script = wk_retain(wk_script_outline(file->file, (const char *)file->text, find_module));
+    file->script =
+        wk_retain(wk_script_outline(file->file, (const char *)file->text, wk_built_in_module));
     wk_scope_end(scope, NULL);
   }
   wk_script *script = file->script;
@@ -104,5 +105,5 @@ bool wk_built_in_visit_derivatives(const wk_op *op, wk_derivative_visitor *visit
 }
 
 wk_graph *wk_built_in_function(const char *module, const char *name) {
-  return wk_script_compile(find_module(module, strlen(module)), name, NULL);
+  return wk_script_compile(wk_built_in_module(module, strlen(module)), name, NULL);
 }

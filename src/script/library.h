@@ -15,3 +15,5 @@ extern wk_built_in_file wk_built_in_files[];
 
 /* Kept for the life of the process. */
 wk_script *wk_built_in_script(wk_built_in_file *file);
+/* The same by the name of the module. NULL, with no error, if there is none. */
+wk_script *wk_built_in_module(const char *name, size_t length);

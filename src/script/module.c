@@ -17,7 +17,7 @@ static void finalize_script(void *self) {
   wk_mutex_destroy(&script->lock);
 }
 
-static wk_script *new_script(const char *file, wk_box storage) {
+wk_script *wk_script_new(const char *file, wk_box storage) {
   wk_script *script = wk_object_new(sizeof *script, finalize_script);
   if (!script) return NULL;
   wk_mutex_init(&script->lock);
@@ -43,6 +43,10 @@ static bool declare_function(wk_script *script, wk_global global, wk_source sour
   if (global.name && wk_same_text(global.name, "_")) return true; /* nothing can call it */
   wk_global *function = declare(script, global, source);
   return function && WK_PUSH(&script->functions, function);
+}
+
+bool wk_script_declare_function(wk_script *script, const char *name, wk_span text) {
+  return declare_function(script, (wk_global){name, .text = text}, wk_span_source(text));
 }
 
 static bool declare_imports(wk_script *script, const wk_syntax *statement) {
@@ -116,13 +120,13 @@ wk_script *wk_script_parse(const char *file, const char *text, size_t length) {
   if (length > INT32_MAX || memchr(text, '\0', length))
     return wk_fail_null(WK_ERR_SCRIPT, "%s is not a script: it must be UTF-8 text", file);
   wk_box storage = store_source(file, text, length);
-  wk_script *script = wk_box_ok(storage) ? new_script(storage.string->text, storage) : NULL;
+  wk_script *script = wk_box_ok(storage) ? wk_script_new(storage.string->text, storage) : NULL;
   if (!script) return NULL;
   const char *start = script->file + strlen(file) + 1, *end = start + strlen(start);
   return declare_text(script, (wk_span){start, end, script->file, start, 1}) ? script : NULL;
 }
 
-static const char *next_line(const char *line) {
+const char *wk_next_line(const char *line) {
   line += strcspn(line, "\n");
   return *line ? line + 1 : line;
 }
@@ -130,15 +134,16 @@ static const char *next_line(const char *line) {
 /* Declares the function at the start of `rest`, unparsed, and moves past it. */
 static bool outline_function(wk_script *script, wk_span *rest) {
   const char *line = rest->start, *name = NULL;
-  while (*line && !(name = wk_after_prefix(line, "def "))) line = next_line(line);
+  while (*line && !(name = wk_after_prefix(line, "def "))) line = wk_next_line(line);
   if (!name) return wk_script_fail(wk_span_source(*rest), "no function follows this decorator");
-  do line = next_line(line);
+  do line = wk_next_line(line);
   while (*line && strchr(" )#\n", *line));
 
-  wk_global function = {wk_arena_strndup(&script->arena, name, strcspn(name, "(")), .text = *rest};
-  function.text.end = line;
+  wk_span text = *rest;
+  text.end = line;
   wk_span_advance(rest, line);
-  return declare_function(script, function, wk_span_source(function.text));
+  return wk_script_declare_function(
+      script, wk_arena_strndup(&script->arena, name, strcspn(name, "(")), text);
 }
 
 /* Declares all that comes before the next function, and moves past it. */
@@ -146,13 +151,13 @@ static bool outline_others(wk_script *script, wk_span *rest) {
   wk_span others = *rest;
   others.end = others.start;
   while (*others.end && *others.end != '@' && !wk_after_prefix(others.end, "def "))
-    others.end = next_line(others.end);
+    others.end = wk_next_line(others.end);
   wk_span_advance(rest, others.end);
   return others.end == others.start || declare_text(script, others);
 }
 
 wk_script *wk_script_outline(const char *file, const char *text, wk_sibling_fn *find_sibling) {
-  wk_script *script = new_script(file, WK_NONE);
+  wk_script *script = wk_script_new(file, WK_NONE);
   if (!script) return NULL;
   script->find_sibling = find_sibling;
   for (wk_span rest = {text, NULL, file, text, 1}; *rest.start;)
@@ -170,7 +175,8 @@ const wk_syntax *wk_function_definition(wk_global *function) {
   wk_script *script = function->script;
   wk_lock(&script->lock);
   wk_syntax *parsed;
-  if (!function->definition && wk_parse_statements(function->text, &script->arena, &parsed))
+  if (!function->definition && (script->package ? wk_parse_serialized : wk_parse_statements)(
+                                   function->text, &script->arena, &parsed))
     function->definition = parsed;
   const wk_syntax *definition = function->definition;
   wk_unlock(&script->lock);

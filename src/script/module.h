@@ -33,7 +33,14 @@ struct wk_script {
   WK_VECTOR(wk_global *) functions;
   WK_VECTOR(const wk_syntax *) calls; /* those that are statements of the top level */
   wk_sibling_fn *find_sibling;
+  struct wk_package *package; /* which owns this script, if it is the code of an archive */
 };
+
+/* With no text yet. */
+wk_script *wk_script_new(const char *file, wk_box storage);
+/* Adds a function whose `text` is parsed when it is needed. */
+bool wk_script_declare_function(wk_script *script, const char *name, wk_span text);
+const char *wk_next_line(const char *line);
 
 /* For static text laid out as `ruff format` does it: functions are found by their first lines, and
  * not parsed until they are needed. */

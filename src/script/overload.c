@@ -294,6 +294,10 @@ wk_value *wk_emit_function_call(wk_compiler *c, wk_global *function,
   return result;
 }
 
+bool wk_function_accepts(const wk_global *function, const wk_arguments *arguments) {
+  return try_match(&(match){function->signature}, arguments);
+}
+
 bool wk_operator_exists(const char *base_name) {
   const wk_op *overloads[WK_MAX_OVERLOADS];
   return wk_op_overloads(base_name, overloads) > 0;

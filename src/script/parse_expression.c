@@ -199,12 +199,23 @@ static wk_syntax *parse_primary(wk_parser *p) {
   }
 }
 
+/* The one literal that fits only with its sign. */
+static bool accept_least_int(wk_parser *p) {
+  wk_span span = wk_parser_peek(p)->span;
+  if (p->token->kind != WK_TOKEN_NUMBER ||
+      wk_after_prefix(span.start, "9223372036854775808") != span.end)
+    return false;
+  wk_parser_advance(p);
+  return true;
+}
+
 /* unary: ('-' | '+' | '~') unary | primary ['**' unary] */
 static wk_syntax *parse_unary(wk_parser *p) {
   static const char *const signs[] = {"-", "+", "~"};
   const char *sign = find_operator(p, signs, WK_COUNT(signs));
   if (sign) {
     wk_syntax *node = take(p, WK_SYNTAX_UNARY, sign, NULL);
+    if (*sign == '-' && accept_least_int(p)) return constant(p, wk_box_int(INT64_MIN));
     node->left = wk_parser_nest(p, parse_unary);
     return node;
   }

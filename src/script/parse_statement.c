@@ -111,7 +111,8 @@ static wk_syntax *parse_simple(wk_parser *p) {
   if (wk_parser_at(p, "continue")) return begin(p, WK_SYNTAX_CONTINUE);
   if (wk_parser_at(p, "return")) return parse_return(p);
   if (wk_parser_at(p, "assert")) return parse_assert(p);
-  if (wk_parser_at(p, "import") || wk_parser_at(p, "from")) return parse_import(p);
+  if (!p->serialized && (wk_parser_at(p, "import") || wk_parser_at(p, "from")))
+    return parse_import(p);
   if (!wk_parser_at(p, "raise") && !wk_parser_at(p, "del")) return parse_assignment(p);
   wk_syntax *node = begin(p, wk_parser_at(p, "del") ? WK_SYNTAX_DELETE : WK_SYNTAX_RAISE);
   node->left = wk_parse_expression(p);
@@ -165,6 +166,15 @@ static wk_syntax *parse_loop(wk_parser *p) {
   node->body = parse_block(p);
   if (wk_parser_at(p, "else"))
     wk_script_fail(wk_span_source(p->token->span), "'else' after a loop is not supported");
+  return node;
+}
+
+/* with: 'with' expression ['as' NAME] block */
+static wk_syntax *parse_with(wk_parser *p) {
+  wk_syntax *node = begin(p, WK_SYNTAX_WITH);
+  node->right = wk_parse_expression(p);
+  if (wk_parser_accept(p, "as")) node->left = wk_parse_targets(p);
+  node->body = parse_block(p);
   return node;
 }
 
@@ -237,13 +247,21 @@ static wk_syntax *parse_statements(wk_parser *p) {
       end = wk_syntax_append(end, parse_loop(p));
     else if (wk_parser_at(p, "def") || wk_parser_at(p, "@"))
       end = wk_syntax_append(end, parse_function(p));
-    else if (foreign_keyword(p))
+    else if (p->serialized && wk_parser_at(p, "with"))
+      end = wk_syntax_append(end, parse_with(p));
+    else if (!p->serialized && foreign_keyword(p))
       end = wk_syntax_append(end, parse_foreign(p));
     else
       end = parse_line(p, end);
   }
   if (p->token->kind == WK_TOKEN_INDENT) wk_parser_expected(p, "a statement");
   return first;
+}
+
+bool wk_parse_serialized(wk_span text, wk_arena *arena, wk_syntax **statements) {
+  wk_parser outer = {.arena = arena, .serialized = true};
+  *statements = wk_parser_run(outer, text, false, parse_statements);
+  return !wk_failed();
 }
 
 bool wk_parse_statements(wk_span text, wk_arena *arena, wk_syntax **statements) {

@@ -8,11 +8,15 @@ static const char *const keywords[] = {
     "from",  "global",   "if",    "import", "in",   "is",     "lambda", "nonlocal", "not",
     "or",    "pass",     "raise", "return", "try",  "while",  "with",   "yield"};
 
+/* TorchScript does not reserve these, and names a variable after the submodule that it holds. */
+static const char names_in_archives[] = "async await except finally from lambda nonlocal try yield";
+
 wk_syntax *wk_parser_run(wk_parser outer, wk_span text, bool enclosed, wk_rule_fn *rule) {
   wk_tokens tokens = {0};
   wk_syntax *tree = NULL;
   if (wk_lex(text, enclosed, &tokens)) {
-    wk_parser p = {outer.arena, tokens.at, &tokens.at[tokens.count - 1], outer.depth};
+    wk_parser p = {outer.arena, tokens.at, &tokens.at[tokens.count - 1], outer.depth,
+                   outer.serialized};
     tree = rule(&p);
     if (p.token != p.last) wk_parser_expected(&p, enclosed ? "'}'" : "a statement");
   }
@@ -94,7 +98,8 @@ const char *wk_parser_text(wk_parser *p, const char *text, size_t length) {
 bool wk_parser_at_name(wk_parser *p) {
   if (wk_parser_peek(p)->kind != WK_TOKEN_NAME) return false;
   for (int i = 0; i < WK_COUNT(keywords); i++)
-    if (wk_token_is(p->token, keywords[i])) return false;
+    if (wk_token_is(p->token, keywords[i]))
+      return p->serialized && wk_words_contain(names_in_archives, keywords[i]);
   return true;
 }
 

@@ -12,6 +12,7 @@ typedef struct wk_parser {
   wk_arena *arena;
   const wk_token *token, *last;
   int depth;
+  bool serialized; /* the code of a TorchScript archive */
   wk_syntax spare;
 } wk_parser;
 

@@ -39,6 +39,8 @@ void wk_lower_assignment(wk_compiler *c, const wk_syntax *target, wk_value *valu
     wk_variable_set(c, target->text, value);
   else if (target->kind == WK_SYNTAX_TUPLE || target->kind == WK_SYNTAX_LIST)
     assign_each(c, target->items, value);
+  else if (target->kind == WK_SYNTAX_ATTRIBUTE && c->script->package)
+    wk_emit_set_attribute(c, wk_lower_expression(c, target->left), target->text, value);
   else if (target->kind != WK_SYNTAX_SUBSCRIPT)
     wk_script_fail(target->source, "this cannot be assigned to");
   else if (wk_lower_place(c, target, &place))
@@ -51,6 +53,9 @@ static void lower_assign(wk_compiler *c, const wk_syntax *node) {
   if (!node->right) return;
   wk_value *value = wk_lower_expression(c, node->right);
   if (type) value = wk_coerce(c, value, type, "the value");
+  /* An archive annotates a variable to give it a wider type. */
+  if (type && value && c->script->package && value->type != type)
+    value = wk_emit_refine(c, value, type);
   for (const wk_syntax *target = node->items; target; target = target->next)
     wk_lower_assignment(c, target, value);
 }
@@ -109,15 +114,21 @@ static void lower_assert(wk_compiler *c, const wk_syntax *node) {
   wk_branch_end(c, &branch);
 }
 
+static void lower_arm(wk_compiler *c, const wk_syntax *first) {
+  wk_attempt attempt = wk_attempt_begin(c);
+  wk_lower_statements(c, first);
+  wk_attempt_end(c, &attempt);
+}
+
 /* Returns the statement that comes next. If the true arm always exits, those that follow go
  * straight into the false arm, which saves testing for the exit. */
 static const wk_syntax *lower_if(wk_compiler *c, const wk_syntax *node) {
   const wk_syntax *next = node->next;
   wk_branch branch = wk_branch_begin(c, wk_lower_condition(c, node->test));
-  if (wk_branch_enter(c, &branch, true)) wk_lower_statements(c, node->body);
+  if (wk_branch_enter(c, &branch, true)) lower_arm(c, node->body);
   bool exits = !c->path.alive && c->path.exit;
   if (wk_branch_enter(c, &branch, false)) {
-    wk_lower_statements(c, node->otherwise);
+    lower_arm(c, node->otherwise);
     if (exits) {
       wk_lower_statements(c, next);
       next = NULL;
@@ -149,7 +160,9 @@ static const wk_syntax *lower_statement(wk_compiler *c, const wk_syntax *node) {
     case WK_SYNTAX_FOREIGN:
       wk_script_fail(node->source, "'%s' is not supported", node->text);
       break;
-    default: wk_script_fail(node->source, "this must be outside any function");
+    default:
+      if (!c->script->package || !wk_lower_serialized_statement(c, node))
+        wk_script_fail(node->source, "this must be outside any function");
   }
   return node->next;
 }

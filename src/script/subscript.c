@@ -152,6 +152,8 @@ bool wk_lower_place(wk_compiler *c, const wk_syntax *subscript, wk_place *place)
   wk_type_kind kind = place->container->type->kind;
   if (kind == WK_TYPE_TENSOR) {
     lower_tensor_place(c, subscript->right, place);
+  } else if (wk_value_is_object(c, place->container)) {
+    place->key = wk_lower_expression(c, subscript->right);
   } else if (kind != WK_TYPE_STRING && (kind < WK_TYPE_LIST || kind > WK_TYPE_DICT)) {
     wk_script_fail(subscript->source, "%s cannot be indexed", place->container->type->text);
   } else if (subscript->right->kind == WK_SYNTAX_SLICE) {
@@ -203,6 +205,7 @@ static wk_value *load_from_tensor(wk_compiler *c, const wk_place *place) {
 wk_value *wk_place_load(wk_compiler *c, const wk_place *place) {
   wk_value *container = place->container, *const *bounds = place->bounds;
   if (wk_value_is(container, WK_TYPE_TENSOR)) return load_from_tensor(c, place);
+  if (wk_value_is_object(c, container)) return wk_emit_submodule(c, container, place->key);
   wk_value *member = wk_value_is(container, WK_TYPE_TUPLE) ? load_from_tuple(c, place) : NULL;
   if (member) return member;
   return place->key ? WK_EMIT(c, "aten::__getitem__", container, place->key)

@@ -38,6 +38,7 @@ typedef enum wk_syntax_kind {
   WK_SYNTAX_IF,         /* if test: body else: otherwise */
   WK_SYNTAX_FOR,        /* for left in right: body */
   WK_SYNTAX_WHILE,      /* while test: body */
+  WK_SYNTAX_WITH,       /* with right as left: body; only in an archive's code */
   WK_SYNTAX_BREAK,
   WK_SYNTAX_CONTINUE,
   WK_SYNTAX_PASS,
@@ -63,6 +64,9 @@ typedef struct wk_syntax {
 
 /* Sets `*statements` to the first, or to NULL if there is none. */
 bool wk_parse_statements(wk_span text, wk_arena *arena, wk_syntax **statements);
+
+/* The same for the code of a TorchScript archive. */
+bool wk_parse_serialized(wk_span text, wk_arena *arena, wk_syntax **statements);
 
 static inline bool wk_same_text(const char *a, const char *b) { return strcmp(a, b) == 0; }
 

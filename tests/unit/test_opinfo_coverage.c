@@ -23,6 +23,8 @@ static const char undescribed[] =
     "quantized::conv2d_unpack quantized::conv3d_unpack quantized::conv_transpose2d_unpack "
     "quantized::conv_transpose3d_unpack quantized::conv_unpack quantized::linear_unpack "
     "quantized::linear_unpack_fp16 wick::packed_tensors "
+    /* They are autograd's own, and have no derivative to check. */
+    "aten::grad aten::requires_grad_ prim::grad wick::parameter "
     /* They add a token, whose value means nothing, to an assertion. */
     "aten::_make_dep_token aten::_functional_assert_async.msg aten::_functional_assert_scalar "
     "aten::_functional_sym_constrain_range aten::_functional_sym_constrain_range_for_size";

@@ -45,5 +45,6 @@ wk_box wk_box_from_text(wk_text *text);
 
 /* Takes an item out of a list and hands it to the innermost scope. */
 wk_box wk_list_take(wk_list *list, int index);
+void wk_list_truncate(wk_list *list, int count);
 /* The position of the first item that equals `item`, or -1. */
 int wk_list_find(const wk_list *list, wk_box item);

@@ -49,6 +49,19 @@ static wk_box pop(const wk_args *args) {
   return args->op->schema->result_count ? value : WK_NONE;
 }
 
+static wk_box pop_item(const wk_args *args) {
+  wk_dict *dict = args->at[0].dict;
+  if (dict->keys->count == 0) return WK_RAISE("KeyError: the dict is empty");
+  wk_box key = wk_list_take(dict->keys, 0), value = wk_list_take(dict->values, 0);
+  return wk_box_tuple(WK_BOXES(key, value));
+}
+
+static wk_box clear(const wk_args *args) {
+  wk_list_truncate(args->at[0].dict->keys, 0);
+  wk_list_truncate(args->at[0].dict->values, 0);
+  return WK_NONE;
+}
+
 static wk_box keys(const wk_args *args) {
   return wk_box_list(args->at[0].dict->keys->at, args->at[0].dict->keys->count);
 }
@@ -106,6 +119,8 @@ const wk_primitive wk_builtin_dict_primitives[] = {
     KEY_ROWS("aten::pop.Dict_", pop),
     KEY_ROWS("aten::pop.Dict_default_", pop),
     KEY_ROWS("aten::Delete.Dict_", pop),
+    KEY_ROWS("aten::popitem.", pop_item),
+    KEY_ROWS("aten::clear.", clear),
     KEY_ROWS("aten::keys.", keys),
     KEY_ROWS("aten::values.", values),
     KEY_ROWS("aten::items.", items),

@@ -52,7 +52,7 @@ static wk_box extended(wk_box list, const wk_list *source, int count) {
   return list;
 }
 
-static void truncate_list(wk_list *list, int count) {
+void wk_list_truncate(wk_list *list, int count) {
   while (list->count > count) wk_box_release(list->at[--list->count]);
 }
 
@@ -124,7 +124,7 @@ static wk_box repeated(wk_box list, int64_t times) {
   int count = list.list->count;
   if (count && times > INT32_MAX / count)
     return WK_RAISE("OverflowError: %" PRId64 " copies of the list are too many", times);
-  if (times <= 0) truncate_list(list.list, 0);
+  if (times <= 0) wk_list_truncate(list.list, 0);
   for (int64_t i = 1; count && i < times && wk_box_ok(list); i++)
     list = extended(list, list.list, count);
   return list;
@@ -152,7 +152,7 @@ static wk_box slice(const wk_args *args) {
 }
 
 static wk_box clear(const wk_args *args) {
-  truncate_list(args->at[0].list, 0);
+  wk_list_truncate(args->at[0].list, 0);
   return WK_NONE;
 }
 
@@ -249,6 +249,8 @@ const wk_primitive wk_builtin_list_primitives[] = {
     {"aten::reverse.t", reverse},
     ITEM_ROWS("aten::sorted.", sorted),
     ITEM_ROWS("aten::sort.", sort),
+    {"aten::sorted.any", sorted},
+    {"aten::sort.any", sort},
     {"aten::__contains__.int_list", contains},
     {"aten::__contains__.float_list", contains},
     {"aten::__contains__.str_list", contains},

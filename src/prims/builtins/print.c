@@ -3,7 +3,9 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "base/hash.h"
 #include "dispatch/kernel.h"
 #include "prims/builtins/builtins.h"
 #include "tensor/number.h"
@@ -140,6 +142,60 @@ static wk_box format(const wk_args *args) {
   return wk_box_from_text(&text);
 }
 
+/* `%d`, `%f`, `%e`, `%c` or `%s`. TorchScript has no widths and no precisions. */
+static bool append_converted(wk_text *text, char letter, wk_box value) {
+  bool is_real = wk_box_is_number(value) && value.kind != WK_BOX_COMPLEX;
+  if (letter == 's' || (letter == 'c' && value.kind == WK_BOX_STRING))
+    return wk_box_to_text(text, value);
+  if (!is_real || !letter || !strchr("dicfFeE", letter))
+    return wk_fail(WK_ERR_RUNTIME, "TypeError: %%%c cannot format %s", letter,
+                   wk_box_kind_name(value.kind));
+  if (strchr("fFeE", letter)) {
+    char digits[400];
+    snprintf(digits, sizeof digits,
+             (letter | 0x20) == 'f' ? "%f"
+             : letter == 'e'        ? "%e"
+                                    : "%E",
+             wk_unbox_real(value));
+    char *comma = strchr(digits, ','); /* from the host's locale */
+    if (comma) *comma = '.';
+    wk_text_printf(text, "%s", digits);
+    return true;
+  }
+  value = wk_number_truncate(value);
+  if (letter != 'c') return wk_box_ok(value) && wk_box_to_text(text, value);
+  wk_text_append(text, &(char){(char)value.integer}, 1);
+  return wk_box_ok(value);
+}
+
+static wk_box percent_format(const wk_args *args) {
+  const wk_string *pattern = args->at[0].string;
+  bool is_tuple = args->count == 2 && args->at[1].kind == WK_BOX_TUPLE;
+  const wk_box *values = is_tuple ? args->at[1].list->at : args->at + 1;
+  int count = is_tuple ? args->at[1].list->count : args->count - 1, next = 0;
+  wk_text text = {0};
+  for (size_t i = 0; i < pattern->length && !wk_failed(); i++) {
+    if (pattern->text[i] != '%' || pattern->text[++i] == '%')
+      wk_text_append(&text, pattern->text + i, 1);
+    else if (next < count)
+      append_converted(&text, pattern->text[i], values[next++]);
+    else
+      wk_fail(WK_ERR_RUNTIME, "TypeError: too few arguments for the format '%s'", pattern->text);
+  }
+  return wk_box_from_text(&text);
+}
+
+/* An int is its own hash. That of anything else is as arbitrary as PyTorch's, but another number.
+ */
+static wk_box hash(const wk_args *args) {
+  if (args->at[0].kind == WK_BOX_INT || args->at[0].kind == WK_BOX_BOOL)
+    return wk_number_truncate(args->at[0]);
+  wk_box text = to_string(args);
+  wk_hash found = {0};
+  if (wk_box_ok(text)) wk_hash_bytes(&found, text.string->text, text.string->length);
+  return wk_box_int((int64_t)found.low);
+}
+
 static wk_box raise_exception(const wk_args *args) {
   const char *kind = wk_box_is_none(args->at[1]) ? "Exception" : args->at[1].string->text;
   return WK_RAISE("%s: %s", kind, args->at[0].string->text);
@@ -148,6 +204,8 @@ static wk_box raise_exception(const wk_args *args) {
 const wk_primitive wk_builtin_print_primitives[] = {
     {"aten::str", to_string},
     {"aten::format", format},
+    {"aten::percentFormat", percent_format},
+    {"aten::hash.generic", hash},
     {"aten::_print", print},
     {"prim::Print", print},
     {"prim::RaiseException", raise_exception},
