@@ -33,6 +33,12 @@ foreach(source IN LISTS test_sources)
   endif()
 endforeach()
 
+# These start threads, and so are worth running under ThreadSanitizer.
+set(thread_tests test_threads test_stopping test_program test_base)
+set_tests_properties(${thread_tests} PROPERTIES LABELS threads)
+add_custom_target(thread_tests)
+add_dependencies(thread_tests ${thread_tests})
+
 # These two use the generated <wick/ops.h>.
 target_link_libraries(test_tensor_api PRIVATE wick::static)
 add_dependencies(test_typed_operators wick_ops_header)

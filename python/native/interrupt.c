@@ -39,7 +39,8 @@ bool py_call_must_stop(void *user) {
     return true;
   int64_t now = wk_coarse_clock_ns();
   if (call->last_look_ns == 0) call->last_look_ns = now;
-  if (now - call->last_look_ns < LOOK_EVERY_NS) return false;
+  /* A thread that forks has the GIL, and waits for this one's locks. */
+  if (now - call->last_look_ns < LOOK_EVERY_NS || wk_holds_lock()) return false;
   call->last_look_ns = now;
   return is_interrupted();
 }

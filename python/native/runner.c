@@ -20,6 +20,8 @@ typedef struct py_runner {
   bool flat_inputs, lone_output;
   wk_mutex mutex; /* for `first` */
   wk_runner *first;
+  unsigned forks_seen;
+  bool is_torn; /* this is the child of a fork that came in the middle of a call on `first` */
   wk_mutex spares_mutex;
   WK_VECTOR(wk_runner *) spares;
   atomic_uint cancels;
@@ -60,6 +62,7 @@ static PyObject *runner_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
   self->options = (wk_runner_options){sizeof self->options, pool, print_line, .eager = eager};
   self->flat_inputs = flat_inputs;
   self->lone_output = lone_output || nests_itself(program->program);
+  self->forks_seen = wk_fork_count();
   wk_mutex_init(&self->mutex);
   wk_mutex_init(&self->spares_mutex);
   wk_scope scope = wk_api_begin();
@@ -67,9 +70,24 @@ static PyObject *runner_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
   return py_finish(scope, (PyObject *)self);
 }
 
+/* Every use of `first` asks this before, with the GIL. So at the first use after a fork, the mutex
+ * can be held only by a thread that is gone. */
+static bool is_torn(py_runner *self) {
+  if (self->forks_seen == wk_fork_count()) return self->is_torn;
+  self->forks_seen = wk_fork_count();
+  self->is_torn = !wk_try_lock_long(&self->mutex);
+  if (!self->is_torn) wk_unlock_long(&self->mutex);
+  return self->is_torn;
+}
+
+static bool refuse_torn(void) {
+  return wk_fail(WK_ERR_RUNTIME, "another thread was calling this model when the process forked, "
+                                 "so its state is lost; use its clone()");
+}
+
 static void runner_free(PyObject *object) {
   py_runner *self = (py_runner *)object;
-  wk_runner_free(self->first);
+  if (!is_torn(self)) wk_runner_free(self->first);
   for (int i = 0; i < self->spares.count; i++) wk_runner_free(self->spares.at[i]);
   wk_free(self->spares.at);
   wk_mutex_destroy(&self->mutex);
@@ -82,10 +100,10 @@ static void runner_free(PyObject *object) {
 
 static wk_runner *take_runner(py_runner *self) {
   if (wk_program_has_state(self->first->program)) {
-    wk_lock(&self->mutex);
+    wk_lock_long(&self->mutex);
     return self->first;
   }
-  if (wk_try_lock(&self->mutex)) return self->first;
+  if (wk_try_lock_long(&self->mutex)) return self->first;
   wk_lock(&self->spares_mutex);
   wk_runner *spare = self->spares.count > 0 ? self->spares.at[--self->spares.count] : NULL;
   wk_unlock(&self->spares_mutex);
@@ -95,7 +113,7 @@ static wk_runner *take_runner(py_runner *self) {
 
 static void give_back(py_runner *self, wk_runner *runner) {
   if (runner == self->first) {
-    wk_unlock(&self->mutex);
+    wk_unlock_long(&self->mutex);
     return;
   }
   wk_lock(&self->spares_mutex);
@@ -211,7 +229,7 @@ static PyObject *runner_call(PyObject *object, PyObject *args, PyObject *keyword
   py_library library = {0};
   const wk_list *inputs = read_inputs(self->program->program, leaves, &library);
   PyObject *result = NULL;
-  if (inputs) {
+  if (inputs && (!is_torn(self) || !wk_program_has_state(self->first->program) || refuse_torn())) {
     PyThreadState *thread = PyEval_SaveThread();
     wk_box outputs = run(self, inputs);
     PyEval_RestoreThread(thread);
@@ -239,19 +257,26 @@ static PyObject *set_timeout(PyObject *self, PyObject *argument) {
 
 /* State. */
 
+/* NULL on failure. */
 static wk_runner *lock_first(PyObject *object) {
   py_runner *self = (py_runner *)object;
+  if (is_torn(self) && !refuse_torn()) return NULL;
   PyThreadState *thread = PyEval_SaveThread();
-  wk_lock(&self->mutex);
+  wk_lock_long(&self->mutex);
   PyEval_RestoreThread(thread);
   return self->first;
 }
 
-static void unlock_first(PyObject *self) { wk_unlock(&((py_runner *)self)->mutex); }
+/* Ends an entry point that called lock_first, and whose work on the runner gave this status. */
+static PyObject *unlock_first(PyObject *self, wk_scope scope, wk_status status) {
+  wk_unlock_long(&((py_runner *)self)->mutex);
+  return py_finish(scope, py_succeeded(status) ? Py_NewRef(Py_None) : NULL);
+}
 
 static PyObject *state_views(PyObject *self, PyObject *Py_UNUSED(none)) {
   wk_scope scope = wk_api_begin();
   const wk_runner *runner = lock_first(self);
+  if (!runner) return py_finish(scope, NULL);
   wk_box views = wk_box_tuple(NULL, 0);
   for (int i = 0; i < runner->state_count && !wk_failed(); i++) {
     wk_tensor *state = wk_runner_state_tensor(runner, i);
@@ -259,7 +284,7 @@ static PyObject *state_views(PyObject *self, PyObject *Py_UNUSED(none)) {
   }
   for (int i = 0; i < runner->program->attribute_ports.count && !wk_failed(); i++)
     wk_list_append(views.list, *wk_attribute_value(runner, i));
-  unlock_first(self);
+  wk_unlock_long(&((py_runner *)self)->mutex);
   return py_finish(scope, wk_failed() ? NULL : py_box_out(views, (py_library){0}));
 }
 
@@ -269,34 +294,37 @@ static PyObject *write_state(PyObject *self, PyObject *args) {
   if (!PyArg_ParseTuple(args, "iO", &index, &value)) return NULL;
   wk_scope scope = wk_api_begin();
   wk_box box = py_box_in(value, &(py_library){0});
-  if (!wk_box_ok(box)) return py_finish(scope, NULL);
+  wk_runner *runner = wk_box_ok(box) ? lock_first(self) : NULL;
+  if (!runner) return py_finish(scope, NULL);
   wk_array array = wk_array_of_box(&box);
-  wk_status status = wk_runner_set_state(lock_first(self), index, &array);
-  unlock_first(self);
-  return py_finish(scope, py_succeeded(status) ? Py_NewRef(Py_None) : NULL);
+  return unlock_first(self, scope, wk_runner_set_state(runner, index, &array));
 }
 
 static PyObject *reset(PyObject *self, PyObject *Py_UNUSED(none)) {
-  wk_runner_reset(lock_first(self));
-  unlock_first(self);
-  Py_RETURN_NONE;
+  wk_scope scope = wk_api_begin();
+  wk_runner *runner = lock_first(self);
+  if (!runner) return py_finish(scope, NULL);
+  wk_runner_reset(runner);
+  return unlock_first(self, scope, WK_OK);
 }
 
 static PyObject *seed(PyObject *self, PyObject *args) {
   unsigned long long value;
   if (!PyArg_ParseTuple(args, "K", &value)) return NULL;
-  wk_runner_seed(lock_first(self), value);
-  unlock_first(self);
-  Py_RETURN_NONE;
+  wk_scope scope = wk_api_begin();
+  wk_runner *runner = lock_first(self);
+  if (!runner) return py_finish(scope, NULL);
+  wk_runner_seed(runner, value);
+  return unlock_first(self, scope, WK_OK);
 }
 
 static PyObject *save_weights(PyObject *self, PyObject *args) {
   const char *path;
   if (!PyArg_ParseTuple(args, "y", &path)) return NULL;
   wk_scope scope = wk_api_begin();
-  wk_status status = wk_runner_save_weights(lock_first(self), path);
-  unlock_first(self);
-  return py_finish(scope, py_succeeded(status) ? Py_NewRef(Py_None) : NULL);
+  const wk_runner *runner = lock_first(self);
+  if (!runner) return py_finish(scope, NULL);
+  return unlock_first(self, scope, wk_runner_save_weights(runner, path));
 }
 
 static PyMethodDef methods[] = {

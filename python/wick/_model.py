@@ -20,6 +20,8 @@ OPTIMIZERS = ("sgd", "adamw")
 
 # Models with the same number of threads share their workers.
 shared_pool = functools.cache(_wick.start_pool)
+# Workers do not come through a fork, so the child's own models start new ones.
+os.register_at_fork(after_in_child=shared_pool.cache_clear)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,7 +8,6 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/cpu.h"
 #include "base/error.h"
@@ -51,6 +50,7 @@ struct wk_pool {
   job_cut cut;
   wk_float_mode float_mode;
   int threads;
+  unsigned forks_at_start;
   atomic_bool stopping;
 
   alignas(WK_CACHE_LINE) atomic_int helping;
@@ -59,7 +59,6 @@ struct wk_pool {
   atomic_int sleepers;
   wk_mutex mutex;
   pthread_cond_t wake;
-  pid_t process;
   int started; /* members that exist, the caller among them */
 
   member members[];
@@ -104,11 +103,11 @@ static uint64_t await_change(wk_pool *pool, uint64_t seen) {
     for (int i = 0; i < POLLS_PER_CLOCK_CHECK; i++, wk_cpu_relax())
       if ((epoch = pool->epoch) != seen) return epoch;
   }
-  wk_lock(&pool->mutex);
+  wk_lock_long(&pool->mutex);
   pool->sleepers++;
   while ((epoch = pool->epoch) == seen) pthread_cond_wait(&pool->wake, &pool->mutex);
   pool->sleepers--;
-  wk_unlock(&pool->mutex);
+  wk_unlock_long(&pool->mutex);
   return epoch;
 }
 
@@ -129,9 +128,9 @@ static void *work(void *argument) {
 }
 
 static void wake_sleepers(wk_pool *pool) {
-  wk_lock(&pool->mutex);
+  wk_lock_long(&pool->mutex);
   pthread_cond_broadcast(&pool->wake);
-  wk_unlock(&pool->mutex);
+  wk_unlock_long(&pool->mutex);
 }
 
 /* Workers block every signal, so that the host's handlers run on the host's threads. */
@@ -159,7 +158,7 @@ wk_pool *wk_pool_start(int threads) {
   memset(pool, 0, pool_bytes(threads));
   pool->threads = threads;
   pool->started = 1;
-  pool->process = getpid();
+  pool->forks_at_start = wk_fork_count();
   wk_mutex_init(&pool->mutex);
   pthread_cond_init(&pool->wake, NULL);
   int fault = start_workers(pool);
@@ -168,10 +167,12 @@ wk_pool *wk_pool_start(int threads) {
   return wk_fail_null(WK_ERR_MEMORY, "cannot start %d threads: %s", threads, strerror(fault));
 }
 
+/* The child of a fork has the pool's memory, as it was in the middle of any job, but no workers. */
+static bool has_workers(const wk_pool *pool) { return pool->forks_at_start == wk_fork_count(); }
+
 void wk_pool_stop(wk_pool *pool) {
   if (!pool) return;
-  /* The child of a fork has the pool's memory but none of its workers. */
-  if (pool->process == getpid()) {
+  if (has_workers(pool)) {
     pool->stopping = true;
     pool->epoch += 2;
     wake_sleepers(pool);
@@ -185,7 +186,7 @@ void wk_pool_stop(wk_pool *pool) {
 int wk_pool_threads(const wk_pool *pool) { return pool ? pool->threads : 1; }
 
 static void run_cut(wk_pool *pool, job_cut cut) {
-  if (cut.parts <= 1 || atomic_exchange(&pool->busy, true)) {
+  if (cut.parts <= 1 || !has_workers(pool) || atomic_exchange(&pool->busy, true)) {
     cut.run(cut.job, 0, cut.count, 0);
     return;
   }
@@ -198,7 +199,7 @@ static void run_cut(wk_pool *pool, job_cut cut) {
   pool->cut = cut;
   pool->float_mode = wk_float_mode_get();
   pool->epoch++;
-  if (pool->sleepers > 0 && pool->process == getpid()) wake_sleepers(pool);
+  if (pool->sleepers > 0) wake_sleepers(pool);
 
   run_parts(pool, 0);
 

@@ -10,9 +10,18 @@ typedef pthread_mutex_t wk_mutex;
 #define WK_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
 static inline void wk_mutex_init(wk_mutex *mutex) { pthread_mutex_init(mutex, NULL); }
 static inline void wk_mutex_destroy(wk_mutex *mutex) { pthread_mutex_destroy(mutex); }
-static inline void wk_lock(wk_mutex *mutex) { pthread_mutex_lock(mutex); }
-static inline bool wk_try_lock(wk_mutex *mutex) { return pthread_mutex_trylock(mutex) == 0; }
-static inline void wk_unlock(wk_mutex *mutex) { pthread_mutex_unlock(mutex); }
+/* A fork waits for these, so that its child finds none held. Their holders must not wait long. */
+void wk_lock(wk_mutex *mutex);
+void wk_unlock(wk_mutex *mutex);
+bool wk_holds_lock(void);
+
+/* For a mutex whose holder may wait for anything. In the child of a fork it may be held for ever.
+ */
+static inline void wk_lock_long(wk_mutex *mutex) { pthread_mutex_lock(mutex); }
+static inline bool wk_try_lock_long(wk_mutex *mutex) { return pthread_mutex_trylock(mutex) == 0; }
+static inline void wk_unlock_long(wk_mutex *mutex) { pthread_mutex_unlock(mutex); }
+/* One more in the child of a fork than in its parent. It makes no system call. */
+unsigned wk_fork_count(void);
 
 typedef pthread_once_t wk_once;
 #define WK_ONCE_INIT PTHREAD_ONCE_INIT

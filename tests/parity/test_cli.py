@@ -345,3 +345,14 @@ def test_max_memory_refuses_what_needs_more(wick):
     succeed(wick, "run", "big.py", "--max-memory", "0.01g")
     for wrong in ("0", "M", "3MM", "-1", "1e30"):
         assert "such as 512M" in fail(wick, 2, "run", "big.py", "--max-memory", wrong)
+
+
+@pytest.mark.parametrize("words", [("run", "-o"), ("bench", "--runs", "1", "--profile")])
+def test_a_write_with_no_room_fails_and_leaves_the_old_file_and_no_other(wick, words):
+    (wick.folder / "ones.py").write_text("def main():\n    return torch.rand(1000).exp()\n")
+    (wick.folder / "out").write_text("old")
+    command = ["prlimit", "--fsize=50", wick.program, *words, "out", "ones.py"]
+    done = subprocess.run(command, cwd=wick.folder, capture_output=True, text=True)
+    assert done.returncode == 1 and "out: cannot write it" in done.stderr
+    assert sorted(os.listdir(wick.folder)) == ["ones.py", "out"]
+    assert (wick.folder / "out").read_text() == "old"

@@ -29,6 +29,10 @@
 enum { LISTENER_INPUTS = 16 * 16, LISTENER_SCORES = 8 * 4 };
 wk_status wk_test_listen(wk_runner *runner, float *block, float *scores);
 
+/* Runs `work` in a child process, and gives its status from waitpid: 0 if it returned true. An
+ * alarm ends a child that hangs. cmocka's assertions are not for the child. */
+int wk_test_in_child(bool (*work)(void *context), void *context);
+
 wk_program *wk_test_load_file(const char *path, const wk_load_options *options);
 wk_program *wk_test_load_script(const char *source);
 /* Frees the program, so that the runner is all that keeps it alive. */
