@@ -191,6 +191,28 @@ void wk_data_free(void *data, size_t bytes) {
     aligned_free(data);
 }
 
+static bool system_can_supply(size_t bytes) {
+  /* Smaller blocks would go back to a cache that serves only their own size. */
+  enum { SMALLEST_PROBE = 2048 };
+  bool is_large = bytes >= page_threshold;
+  void *volatile probe = is_large ? wk_pages_alloc(bytes) : malloc(bytes + SMALLEST_PROBE);
+  if (!probe) return false;
+  if (is_large)
+    wk_pages_free(probe, bytes);
+  else
+    free(probe);
+  return true;
+}
+
+bool wk_memory_reserve(size_t bytes) {
+  if (!charge(bytes)) return false;
+  if (system_can_supply(bytes)) return true;
+  refund(bytes);
+  return out_of_memory(bytes, 1) != NULL;
+}
+
+void wk_memory_unreserve(size_t bytes) { refund(bytes); }
+
 bool wk_vector_grow(void *items, int *capacity, int64_t needed, size_t item_size) {
   if (needed > INT_MAX) return out_of_memory((size_t)needed, item_size) != NULL;
   int64_t grown = wk_min(INT_MAX, wk_max(needed, wk_max(8, 2 * (int64_t)*capacity)));

@@ -20,6 +20,11 @@ void wk_data_free(void *data, size_t bytes);
 /* Takes all memory from `allocator`, or if that is zeroed from the system. Fails if any is live. */
 bool wk_memory_use(const wk_allocator *allocator);
 
+/* For memory that another library is about to take from malloc: counts it as used, and fails unless
+ * the system can supply that much now. */
+bool wk_memory_reserve(size_t bytes);
+void wk_memory_unreserve(size_t bytes);
+
 /* What wk_memory_set_limit was last given. */
 size_t wk_memory_limit(void);
 

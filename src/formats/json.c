@@ -1,4 +1,7 @@
-/* The only file that knows json-c. */
+/* The only file that knows json-c.
+ *
+ * json-c takes its memory from malloc, and when that fails its parser may crash or drop a value
+ * unnoticed. So the most that each piece of text can cost is reserved before json-c sees it. */
 #include "formats/json.h"
 
 #include <json_object.h>
@@ -11,17 +14,24 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/memory.h"
 #include "base/object.h"
 #include "base/text.h"
 
 typedef struct document {
   wk_object object;
   json_object *root;
+  size_t reserved;
 } document;
 
-static void finalize_document(void *self) { json_object_put(((document *)self)->root); }
+static void finalize_document(void *self) {
+  document *parsed = self;
+  json_object_put(parsed->root);
+  wk_memory_unreserve(parsed->reserved);
+}
 
 typedef struct reader {
+  document *parsed;
   json_tokener *tokener;
   const char *start, *at, *end;
   const char *entered, *deferred;
@@ -45,9 +55,50 @@ static bool may_nest(int depth) {
   return wk_may_nest(depth, WK_MAX_JSON_NESTING, "its JSON's arrays and objects");
 }
 
+/* The quote that ends the string whose text starts at `at`; `end` if there is none. */
+static const char *find_closing_quote(const char *at, const char *end) {
+  for (; at < end && *at != '"'; at++) at += *at == '\\' && at + 1 < end;
+  return at;
+}
+
+/* The next key or value runs up to a comma, a colon or a bracket that is not its own. */
+static size_t measure_item(const reader *r) {
+  const char *at = r->at;
+  for (int depth = 0; at < r->end; at += at < r->end) {
+    if (*at == '"')
+      at = find_closing_quote(at + 1, r->end);
+    else if (*at == '{' || *at == '[')
+      depth++;
+    else if (*at == '}' || *at == ']' ? depth-- == 0 : (*at == ',' || *at == ':') && depth == 0)
+      break;
+  }
+  return (size_t)(at - r->at);
+}
+
+/* What json-c allocates, with malloc's own overhead, and while its tables and buffers double. */
+enum { VALUE_COST = 128, MEMBER_COST = 224, ARRAY_COST = 384, OBJECT_COST = 832, BYTE_COST = 4 };
+
+static size_t most_cost(const char *text, size_t length) {
+  static const uint16_t costs[UCHAR_MAX + 1] = {['{'] = OBJECT_COST + VALUE_COST,
+                                                ['['] = ARRAY_COST + VALUE_COST,
+                                                [','] = VALUE_COST,
+                                                [':'] = MEMBER_COST};
+  size_t cost = VALUE_COST + BYTE_COST * length;
+  for (size_t i = 0; i < length; i++) cost += costs[(unsigned char)text[i]];
+  return cost;
+}
+
+static bool reserve(const reader *r, size_t bytes) {
+  if (!wk_memory_reserve(bytes)) return false;
+  r->parsed->reserved += bytes;
+  return true;
+}
+
 static json_object *read_value(reader *r) {
+  size_t length = measure_item(r);
+  if (!reserve(r, most_cost(r->at, length))) return NULL;
   json_tokener_reset(r->tokener);
-  json_object *value = json_tokener_parse_ex(r->tokener, r->at, (int)(r->end - r->at));
+  json_object *value = json_tokener_parse_ex(r->tokener, r->at, (int)length);
   r->at += json_tokener_get_parse_end(r->tokener);
   /* Only a terminator tells the tokener that a bare number or word has ended. */
   if (json_tokener_get_error(r->tokener) == json_tokener_continue)
@@ -57,25 +108,12 @@ static json_object *read_value(reader *r) {
   return error == json_tokener_success ? value : fail_here(r, json_tokener_error_desc(error));
 }
 
-/* The quote that ends the string whose text starts at `at`; `end` if there is none. */
-static const char *find_closing_quote(const char *at, const char *end) {
-  for (; at < end && *at != '"'; at++) at += *at == '\\' && at + 1 < end;
-  return at;
-}
-
-/* An item as a string of its text, which runs up to a comma or a bracket that is not its own. */
+/* An item as a string of its text. */
 static json_object *read_text(reader *r) {
-  const char *start = r->at, *at = start;
-  for (int depth = 0; at < r->end; at += at < r->end) {
-    if (*at == '"')
-      at = find_closing_quote(at + 1, r->end);
-    else if (*at == '{' || *at == '[')
-      depth++;
-    else if (*at == '}' || *at == ']' ? depth-- == 0 : *at == ',' && depth == 0)
-      break;
-  }
-  r->at = at;
-  json_object *text = json_object_new_string_len(start, (int)(at - start));
+  size_t length = measure_item(r);
+  json_object *text =
+      reserve(r, VALUE_COST + length) ? json_object_new_string_len(r->at, (int)length) : NULL;
+  r->at += length;
   return text ? text : wk_fail_null(WK_ERR_MEMORY, "out of memory");
 }
 
@@ -108,6 +146,7 @@ static json_object *read_container(reader *r, bool as_text) {
   if (!is_object && peek(r) != '[') return read_value(r);
   if (!may_nest(r->depth)) return NULL;
   char closing = is_object ? '}' : ']';
+  if (!reserve(r, most_cost(r->at, 1))) return NULL;
   json_object *container = is_object ? json_object_new_object() : json_object_new_array();
   if (!container) return wk_fail_null(WK_ERR_MEMORY, "out of memory");
   r->at++;
@@ -125,7 +164,8 @@ wk_json *wk_json_parse_lazily(const void *text, size_t length, const char *enter
   if (length >= INT_MAX) return wk_fail_null(WK_ERR_UNSUPPORTED, "its JSON is larger than 2 GB");
   document *parsed = wk_failed() ? NULL : wk_object_new(sizeof *parsed, finalize_document);
   if (!parsed) return NULL;
-  reader r = {json_tokener_new_ex(WK_MAX_JSON_NESTING),
+  reader r = {parsed,
+              json_tokener_new_ex(WK_MAX_JSON_NESTING),
               text,
               text,
               (const char *)text + length,

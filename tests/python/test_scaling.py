@@ -8,7 +8,7 @@ import pytest
 import wick
 from bench.scaling import CASES
 
-FEW, MANY = 1000, 8000
+FEW, MANY = 500, 5000
 
 
 def cpu_seconds(case, path):

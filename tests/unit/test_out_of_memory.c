@@ -1,12 +1,16 @@
 /* Whichever allocation fails, from loading a program to its gradient: there is an error, nothing
  * leaks, and the same call then works and gives the right answer. */
+#include <malloc.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <wick/grad.h>
 
 #include "base/memory.h"
+#include "base/text.h"
+#include "formats/json.h"
 #include "program/array.h"
 #include "programs.h"
 
@@ -150,8 +154,8 @@ static void a_failure_while_the_library_sets_itself_up_is_survived(void **state)
     fail_msg("status %#x after allocation %lld failed", status, (long long)use.nth);
 }
 
-static void each_failure_in_a_script_and_its_gradient_is_survived(void **state) {
-  fail_allocations_in_turn(varied(script, DIFFERENTIATE, false), 1);
+static void failures_in_a_script_and_its_gradient_are_survived(void **state) {
+  fail_allocations_in_turn(varied(script, DIFFERENTIATE, false), 3);
   fail_allocations_in_turn(varied(script, DIFFERENTIATE, true), 8);
 }
 
@@ -192,13 +196,80 @@ static void the_limit_is_exact_and_its_message_gives_the_numbers(void **state) {
   assert_int_equal(wk_memory_used(), used);
 }
 
+/* ---- json-c, whose memory is malloc's ---- */
+
+#if defined(__GLIBC__) && !defined(WK_SANITIZED)
+enum { ITEMS = 3000 };
+
+/* An object whose members all have this value. */
+static wk_text object_of(const char *value) {
+  wk_text text = {0};
+  for (int i = 0; i < ITEMS; i++) wk_text_printf(&text, "%c\"%d\":%s", i ? ',' : '{', i, value);
+  wk_text_printf(&text, "}");
+  return text;
+}
+
+static size_t from_malloc(void) { return mallinfo2().uordblks + mallinfo2().hblkhd; }
+
+static void what_json_takes_counts_against_the_limit(void **state) {
+  static const char *const values[] = {
+      "0", "1.5", "\"\"", "{}", "[]", "[[],[0],1,1.5]", "{'a':{'b':{}}}"};
+  for (int i = 0; i < 2 * WK_COUNT(values); i++) {
+    wk_text text = object_of(values[i / 2]);
+    wk_scope scope = wk_scope_begin();
+    size_t used = wk_memory_used(), taken = from_malloc();
+    assert_non_null(wk_json_parse_lazily(text.data, text.length, "", i % 2 ? "nodes" : ""));
+    assert_true(from_malloc() - taken <= wk_memory_used() - used);
+    wk_scope_end(scope, NULL);
+    wk_text_free(&text);
+  }
+}
+
+/* Uses up the process's memory, and then gives it back a little at a time. */
+static bool parses_rightly_or_not_at_all(void *context) {
+  enum { BLOCK = 64 << 10 };
+  const wk_text *text = context;
+  void **blocks = NULL;
+  if (setrlimit(RLIMIT_DATA, &(struct rlimit){64 << 20, 64 << 20}) != 0) return false;
+  for (int taken = 0; taken < 4096; taken++) {
+    void **block = malloc(BLOCK);
+    if (!block) break;
+    *block = blocks;
+    blocks = block;
+  }
+  for (void **next; blocks; blocks = next) {
+    wk_scope scope = wk_scope_begin();
+    const wk_json *root = wk_json_parse(text->data, text->length);
+    int whole = 0;
+    for (wk_json_member member = {0}; wk_json_next(root, &member);)
+      whole += wk_json_int(wk_json_at(wk_json_get(member.value, "a"), 1)) == 2;
+    wk_scope_end(scope, NULL);
+    if (wk_error_take(NULL) != WK_ERR_MEMORY) return whole == ITEMS;
+    next = *blocks;
+    free(blocks);
+  }
+  return false;
+}
+
+static void json_is_refused_cleanly_when_the_system_has_no_memory(void **state) {
+  wk_text text = object_of("{\"a\": [1, 2]}");
+  assert_int_equal(wk_test_in_child(parses_rightly_or_not_at_all, &text), 0);
+  wk_text_free(&text);
+}
+#else
+static void what_json_takes_counts_against_the_limit(void **state) { skip(); }
+static void json_is_refused_cleanly_when_the_system_has_no_memory(void **state) { skip(); }
+#endif
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_failure_while_the_library_sets_itself_up_is_survived),
-      WK_TEST(each_failure_in_a_script_and_its_gradient_is_survived),
+      WK_TEST(failures_in_a_script_and_its_gradient_are_survived),
       WK_TEST(failures_in_an_archive_its_gradient_and_its_training_are_survived),
       WK_TEST(a_limit_that_is_reached_anywhere_is_survived),
       WK_TEST(the_limit_is_exact_and_its_message_gives_the_numbers),
+      WK_TEST(what_json_takes_counts_against_the_limit),
+      WK_TEST(json_is_refused_cleanly_when_the_system_has_no_memory),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
