@@ -2,7 +2,7 @@
  * main() prints that. The whole command runs in one scope. */
 #pragma once
 
-#include <wick/dist.h>
+#include <wick/sharded.h>
 
 #include "base/map.h"
 #include "program/library.h"
@@ -22,7 +22,8 @@ typedef struct options {
   const char *program;
   char **inputs; /* or the patterns of opcheck */
   int input_count;
-  const char *output, *expect, *entry, *weights, *isa, *wrt, *cotangent, *profile, *checks, *dtypes;
+  const char *output, *expect, *entry, *weights, *shard_plan, *isa, *wrt, *cotangent, *profile,
+      *checks, *dtypes;
   int64_t threads, repeat, runs, seed; /* NOT_GIVEN where there is no default */
   texts libraries;
   wk_quantization quantize;

@@ -74,6 +74,8 @@ static const option table[] = {
     {"--timeout", "SECONDS", REAL, AT(timeout), ALL, "fail if the command takes longer"},
     {"--shard", NULL, FLAG, AT(shard), ALL,
      "under mpirun, split the weights over the ranks; rank 0 prints and writes"},
+    {"--shard-plan", "FILE", TEXT, AT(shard_plan), ALL,
+     "with --shard, how to split the weights that it names"},
     {"--eager", NULL, FLAG, AT(eager), ALL, "run operator by operator, with no plan"},
     {"--seed", "N", INTEGER, AT(seed), RESULTS | BENCH,
      "seed random operators, as torch.manual_seed", 0, INT64_MAX},
@@ -180,6 +182,8 @@ static bool check_combination(const options *chosen) {
     return wk_fail(WK_ERR_ARGUMENT, "no program was given; see --help");
   if ((chosen->wrt || chosen->cotangent) && !chosen->grad)
     return wk_fail(WK_ERR_ARGUMENT, "--wrt and --cotangent go with --grad");
+  if (chosen->shard_plan && !chosen->shard)
+    return wk_fail(WK_ERR_ARGUMENT, "--shard-plan needs --shard");
   if (chosen->plan && (chosen->eager || chosen->graph))
     return wk_fail(WK_ERR_ARGUMENT, "--plan cannot go with --eager or --graph");
   if (chosen->json && (chosen->dot || chosen->graph))

@@ -15,9 +15,10 @@ bool session_load(session *s) {
   const options *chosen = s->options;
   wk_load_options load = {sizeof load, .entry = chosen->entry, .weights = chosen->weights,
                           .quantize = chosen->quantize};
+  wk_split_options split = {sizeof split, chosen->shard_plan};
   progress_show("loading", 0, 1);
   return (!chosen->isa || wk_isa_select(chosen->isa)) && session_load_libraries(s) &&
-         (s->group ? wk_program_load_in_group(chosen->program, &load, s->group, &s->program)
+         (s->group ? wk_program_load_sharded(chosen->program, &load, s->group, &split, &s->program)
                    : wk_program_load(chosen->program, &load, &s->program)) == WK_OK &&
          (!chosen->grad || differentiate_program(s));
 }

@@ -104,6 +104,20 @@ WK_API wk_status wk_library_sharded(wk_library *library, const char *name,
 WK_API wk_status wk_library_sharded_default(wk_library *library, const char *name,
                                             wk_registration **handle);
 
+/* ---- Programs ---- */
+
+typedef struct wk_split_options {
+  size_t size;
+  const char *plan; /* the path of a plan file, which overrides the choice by weights' names */
+} wk_split_options;
+
+/* Collective: wk_program_load_in_group, with the weights and state split among the ranks as the
+ * program's dataflow suggests. Every rank gives a run the same inputs, and gets the whole outputs.
+ */
+WK_API wk_status wk_program_load_sharded(const char *path, const wk_load_options *options,
+                                         wk_group *group, const wk_split_options *split_options,
+                                         wk_program **program);
+
 #ifdef __cplusplus
 }
 #endif

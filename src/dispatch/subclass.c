@@ -51,7 +51,7 @@ static bool names_tensors(const wk_type *type) {
 
 /* What takes any value, as list.append does, only passes a wrapper on. Control flow and users'
  * operators are the exceptions. */
-static bool takes_tensors(const wk_op *op, int index) {
+bool wk_op_takes_tensors(const wk_op *op, int index) {
   const wk_schema *schema = op->schema;
   return (index < schema->parameter_count && names_tensors(schema->parameters[index].type)) ||
          (op->facts & WK_OP_USER_DEFINED) || wk_schema_takes_function(schema);
@@ -61,7 +61,8 @@ static void survey_call(survey *found, const wk_op *op, const wk_box *args, int 
   found->count = 0;
   found->overflows = found->has_tracked = false;
   for (int i = 0; i < count; i++)
-    if ((args[i].kind == WK_BOX_TENSOR || wk_box_is_sequence(args[i])) && takes_tensors(op, i))
+    if ((args[i].kind == WK_BOX_TENSOR || wk_box_is_sequence(args[i])) &&
+        wk_op_takes_tensors(op, i))
       add_value(found, args[i], 0);
 }
 
@@ -107,15 +108,18 @@ static wk_box refuse(const survey *found) {
   return WK_INVALID;
 }
 
+bool wk_op_needs_data(const wk_op *op) {
+  const wk_callable *registered = wk_op_attached(op, WK_SLOT_IMPLEMENTATION);
+  if (registered) return wk_callable_is_kernel(registered);
+  return op->primitive && !(op->facts & WK_OP_METADATA_ONLY) &&
+         !wk_schema_takes_function(op->schema);
+}
+
 /* A primitive is never derived from its functional twin, which is written in terms of it. */
 static wk_box expand(const survey *found, const wk_op *op, const wk_box *args, int count) {
-  const wk_callable *registered = wk_op_attached(op, WK_SLOT_IMPLEMENTATION);
-  if (wk_failed()) return WK_INVALID;
-  bool needs_data = registered ? wk_callable_is_kernel(registered)
-                               : op->primitive && !(op->facts & WK_OP_METADATA_ONLY) &&
-                                     !wk_schema_takes_function(op->schema);
-  if (!needs_data) return wk_op_expand(op, args, count);
-  return !registered && wk_op_has_built_in(op) ? wk_op_decompose(op, args, count) : refuse(found);
+  if (!wk_op_needs_data(op)) return wk_failed() ? WK_INVALID : wk_op_expand(op, args, count);
+  return !wk_op_is_replaced(op) && wk_op_has_built_in(op) ? wk_op_decompose(op, args, count)
+                                                          : refuse(found);
 }
 
 wk_box wk_subclass_layer(const wk_op *op, const wk_box *args, int count) {

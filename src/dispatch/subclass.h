@@ -8,6 +8,11 @@
 bool wk_subclass_applies(const wk_op *op, const wk_box *args, int count);
 wk_box wk_subclass_layer(const wk_op *op, const wk_box *args, int count);
 
+/* Whether it looks at the tensors in this argument, and does not just pass them on. */
+bool wk_op_takes_tensors(const wk_op *op, int index);
+/* Whether what answers it is a kernel, which cannot take a wrapper, and not other operators. */
+bool wk_op_needs_data(const wk_op *op);
+
 /* wk_wrapper_correct_aliasing, for a hook's own arguments. */
 wk_box wk_aliasing_correct(const wk_op *op, const wk_box *args, int count, wk_box result);
 

@@ -28,16 +28,22 @@ bool wk_program_join(wk_program *program, wk_group *group, bool same_random_numb
   return true;
 }
 
+wk_program *wk_program_read_in_group(const char *path, const wk_load_options *options,
+                                     wk_group *group) {
+  wk_blob *file =
+      !wk_failed() && wk_api_require(path, "path") ? wk_program_open_file(path, options) : NULL;
+  if (!wk_api_require(group, "group")) return NULL;
+  wk_program *loaded =
+      wk_group_verify_archive(group, file, path) ? wk_program_read(file, path, options) : NULL;
+  return wk_program_join(loaded, group, true) ? loaded : NULL;
+}
+
 wk_status wk_program_load_in_group(const char *path, const wk_load_options *options,
                                    wk_group *group, wk_program **program) {
   wk_scope scope = wk_scope_begin();
   wk_load_options chosen;
-  wk_blob *file = wk_program_begin_load(&chosen, options, program) && wk_api_require(path, "path")
-                      ? wk_program_open_file(path, &chosen)
-                      : NULL;
-  if (!wk_api_require(group, "group")) return wk_api_end(scope);
-  wk_program *loaded =
-      wk_group_verify_archive(group, file, path) ? wk_program_read(file, path, &chosen) : NULL;
-  if (wk_program_join(loaded, group, true)) *program = wk_retain(loaded);
+  wk_program_begin_load(&chosen, options, program);
+  wk_program *loaded = wk_program_read_in_group(path, &chosen, group);
+  if (loaded) *program = wk_retain(loaded);
   return wk_api_end(scope);
 }

@@ -13,3 +13,7 @@ bool wk_program_join(wk_program *program, wk_group *group, bool same_random_numb
 /* Collective. If the file is a zip archive, the ranks that have opened the same one each checksum a
  * share of its stored members, and mark it as verified. With an error pending it may be NULL. */
 bool wk_group_verify_archive(wk_group *group, wk_blob *file, const char *path);
+
+/* Collective, also with an error pending: wk_program_load_in_group, once its options are read. */
+wk_program *wk_program_read_in_group(const char *path, const wk_load_options *options,
+                                     wk_group *group);

@@ -48,6 +48,7 @@ static wk_box coin_flips(const wk_args *args) {
 }
 
 const wk_primitive wk_coin_flips_primitives[] = {
-    {"wick::coin_flips(Tensor like, float chance) -> Tensor", coin_flips},
+    {"wick::coin_flips(Tensor like, float chance) -> Tensor", coin_flips,
+     .facts = WK_OP_NO_GRADIENT},
     {0},
 };

@@ -28,8 +28,9 @@ wk_list *wk_closure_inputs(const wk_closure *function, const wk_box *args, int c
 static wk_box call_closure(wk_callable *self, const wk_box *args, int count) {
   const wk_closure *function = (const wk_closure *)self;
   const wk_list *inputs = wk_closure_inputs(function, args, count);
-  return inputs ? wk_callable_call(&function->graph->callable, inputs->at, inputs->count)
-                : WK_INVALID;
+  if (!inputs) return WK_INVALID;
+  return wk_closure_finish(function,
+                           wk_callable_call(&function->graph->callable, inputs->at, inputs->count));
 }
 
 bool wk_program_make_function(wk_program *program) {
@@ -41,6 +42,8 @@ bool wk_program_make_function(wk_program *program) {
   function->archive = wk_retain(program->archive);
   function->graph = wk_retain(program->graph);
   function->bound = wk_retain(program->bound);
+  if (program->origin)
+    function->finish_output = ((const wk_closure *)program->origin->function)->finish_output;
   function->count = count;
   for (int i = 0; i < count; i++) function->targets[i] = program->targets.at[i];
   program->function = wk_retain(function);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "program/program.h"
+#include "tensor/tree.h"
 
 /* It does not point to the program, since the program's planner keeps it alive. */
 typedef struct wk_closure {
@@ -10,9 +11,15 @@ typedef struct wk_closure {
   wk_pt2 *archive;
   wk_graph *graph;
   wk_list *bound;
+  wk_leaf_fn *finish_output; /* optional; each output passes through it, gradients too */
   int count;
   int targets[];
 } wk_closure;
 
 /* Checks the arguments, and gives the graph's inputs as a new list. */
 wk_list *wk_closure_inputs(const wk_closure *function, const wk_box *args, int count);
+
+static inline wk_box wk_closure_finish(const wk_closure *function, wk_box outputs) {
+  if (!function->finish_output || !wk_box_ok(outputs)) return outputs;
+  return wk_tree_map(outputs, function->finish_output, NULL);
+}

@@ -116,7 +116,7 @@ static wk_box call_differentiated(wk_callable *self, const wk_box *args, int cou
   evaluation e = {(const differentiated *)self};
   wk_scope scope = wk_scope_begin();
   wk_grad_mode mode = wk_grad_mode_set(WK_GRAD_ON);
-  wk_box results = evaluate(&e, args, count);
+  wk_box results = wk_closure_finish(e.function->forward, evaluate(&e, args, count));
   wk_grad_mode_set(mode);
   wk_arena_free(&e.arena);
   wk_free(e.sharers.at);

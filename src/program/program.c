@@ -117,6 +117,8 @@ bool wk_program_begin_load(wk_load_options *options, const wk_load_options *give
   if (!wk_api_require(out, "program")) return false;
   *out = NULL;
   return wk_api_read_options(options, sizeof *options, given) &&
+         ((unsigned)options->quantize <= WK_QUANTIZE_INT4 ||
+          wk_fail(WK_ERR_ARGUMENT, "%d is not a wk_quantization", (int)options->quantize)) &&
          (options->plan_capacity >= 0 ||
           wk_fail(WK_ERR_ARGUMENT, "plan_capacity is negative: %d", options->plan_capacity));
 }

@@ -41,8 +41,6 @@ static wk_tensor *replace_weight(void *user, const char *name, wk_tensor *weight
 
 bool wk_program_quantize(wk_program *program, wk_quantization quantization) {
   if (quantization == WK_QUANTIZE_NONE) return true;
-  if ((unsigned)quantization > WK_QUANTIZE_INT4)
-    return wk_fail(WK_ERR_ARGUMENT, "%d is not a wk_quantization", (int)quantization);
   wk_scope scope = wk_scope_begin();
   quantizer q = {quantization, .results = wk_box_list(NULL, 0).list};
   bool ok = q.results && wk_program_find_weight_uses(program, &q.uses);

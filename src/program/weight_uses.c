@@ -1,17 +1,17 @@
 /* The program is traced on fake inputs of its example sizes, which sees through views and
- * decompositions. But a trace takes one branch, stops where it needs data, and cannot start without
- * sizes. So the graph is also scanned, for the usual operators, along all of its paths. */
+ * decompositions. But a trace takes one branch, guesses where it needs data, and cannot start
+ * without sizes. So the graph is also scanned, for the usual operators, along all of its paths. */
 #include "program/weight_uses.h"
 
 #include <string.h>
 
 #include "dispatch/dispatch.h"
 #include "dispatch/kernel.h"
+#include "program/rehearsal.h"
 #include "subclasses/weight_use.h"
-#include "tensor/tree.h"
 #include "tensor/wrapper.h"
 
-enum { UNUSED = -1, MOST_LAUNCHES = 1 << 20, MOST_SCANNED_NODES = 1 << 22, MAX_SCAN_DEPTH = 64 };
+enum { UNUSED = -1, MOST_SCANNED_NODES = 1 << 22, MAX_SCAN_DEPTH = 64 };
 
 typedef struct finder {
   wk_mode mode;
@@ -51,13 +51,6 @@ static void note_use(finder *f, const wk_weight_operand *operand) {
   }
 }
 
-/* What is wrong with the program is for a run to report. */
-static void forgive_error(void) {
-  wk_status status = wk_error_status();
-  if (status != WK_ERR_MEMORY && status != WK_ERR_CANCELLED && status != WK_ERR_TIMEOUT)
-    wk_error_take(NULL);
-}
-
 /* ---- The trace ---- */
 
 static wk_box watch_call(wk_mode *mode, const wk_op *op, const wk_box *args, int count) {
@@ -67,56 +60,6 @@ static wk_box watch_call(wk_mode *mode, const wk_op *op, const wk_box *args, int
   wk_box result = wk_op_answer(op, args, count);
   wk_mode_pop();
   return result;
-}
-
-typedef struct discarder {
-  wk_recorder recorder;
-  int launches;
-} discarder;
-
-static bool end_trace(wk_recorder *self) {
-  (void)self;
-  return wk_fail(WK_ERR_UNSUPPORTED, "the trace ends here");
-}
-
-static bool discard_launch(wk_recorder *self, const wk_call *call, wk_tensor *const *operands) {
-  (void)call, (void)operands;
-  return ++((discarder *)self)->launches < MOST_LAUNCHES || end_trace(self);
-}
-
-static const void *observe_constant(wk_recorder *self, wk_tensor *tensor) {
-  const void *data = wk_storage_is_constant(tensor->storage) ? wk_tensor_address(tensor) : NULL;
-  if (!data) end_trace(self);
-  return data;
-}
-
-static wk_box example_of(const wk_pt2_value *input) {
-  if (input->type == WK_BOX_INT && input->sizes) return wk_box_int(input->sizes[0].example);
-  if (input->type == WK_BOX_FLOAT) return wk_box_float(1);
-  if (input->type == WK_BOX_BOOL) return wk_box_bool(false);
-  if (input->type != WK_BOX_TENSOR || input->rank < 0 || (input->rank > 0 && !input->sizes))
-    return WK_FAIL_BOX(WK_ERR_UNSUPPORTED, "an input has no example");
-  int64_t sizes[WK_MAX_RANK];
-  for (int d = 0; d < input->rank; d++) sizes[d] = input->sizes[d].example;
-  return wk_box_tensor(wk_tensor_empty(input->dtype, input->rank, sizes));
-}
-
-/* The graph may change a tensor's metadata in place. */
-static wk_box aliased(void *unused, wk_box leaf) {
-  (void)unused;
-  return leaf.kind == WK_BOX_TENSOR ? wk_box_tensor(wk_tensor_alias(leaf.tensor)) : leaf;
-}
-
-static void trace(finder *f, const wk_program *program) {
-  const wk_pt2 *archive = program->archive;
-  wk_list *inputs =
-      wk_tree_map(wk_box_list(program->bound->at, program->bound->count), aliased, NULL).list;
-  for (int i = archive->weight_count; !wk_failed() && i < archive->input_count; i++)
-    wk_list_set(inputs, i, example_of(&archive->inputs[i]));
-  wk_mode_push(&f->mode);
-  if (!wk_failed()) wk_callable_call(&program->graph->callable, inputs->at, inputs->count);
-  wk_mode_pop();
-  forgive_error();
 }
 
 /* ---- The scan, in which only weights, their views and constants have values ---- */
@@ -159,7 +102,7 @@ static wk_box scan_operator(finder *f, const wk_op *op, const wk_box *args, int 
       schema->result_count == 1 && schema->results[0].alias_sets && !wk_schema_writes(schema);
   if (!is_view || count == 0 || args[0].kind != WK_BOX_TENSOR) return WK_NONE;
   wk_box view = wk_op_call(op, args, count);
-  forgive_error();
+  wk_rehearsal_forgive();
   return wk_box_ok(view) ? view : WK_NONE;
 }
 
@@ -234,12 +177,12 @@ static void drop_unused(wk_weight_uses *uses) {
 bool wk_program_find_weight_uses(const wk_program *program, wk_weight_uses *uses) {
   if (!list_candidates(program, uses)) return false;
   finder f = {{watch_call}, uses};
-  discarder nowhere = {{discard_launch, observe_constant, end_trace}};
   wk_scope scope = wk_scope_begin();
-  wk_recorder *recorder = wk_recorder_swap(&nowhere.recorder);
+  const wk_list *inputs = uses->count > 0 ? wk_rehearsal_inputs(program) : NULL;
+  if (inputs) wk_rehearse(program, inputs, &f.mode);
+  wk_recorder *recorder = wk_recorder_swap(NULL);
   wk_mode *modes = wk_mode_swap(NULL);
   bool was_fake = wk_fake_mode_set(true);
-  if (uses->count > 0 && program->archive && program->missing.count == 0) trace(&f, program);
   if (uses->count > 0) scan_graph(&f, program->graph, program->bound->at, program->bound->count, 0);
   wk_fake_mode_set(was_fake);
   wk_mode_swap(modes);

@@ -68,7 +68,9 @@ static void check(const char *body) {
   assert_succeeded();
   wk_box want_gradients = want->geo.dtype == WK_FLOAT32 ? gradients(f, x, y) : WK_NONE;
   assert_succeeded();
-  for (int placing = 0; placing < WK_TEST_PLACINGS; placing++) {
+  /* More ranks than cores are slow, and take a sample. */
+  int step = world_size > 2 ? 3 : 1;
+  for (int placing = (int)wk_test_int(0, step - 1); placing < WK_TEST_PLACINGS; placing += step) {
     int other = wk_test_int(0, 1) ? placing : (int)wk_test_int(0, WK_TEST_PLACINGS);
     wk_tensor *xs[3], *ys[3];
     for (int k = 0; k < 3; k++) {

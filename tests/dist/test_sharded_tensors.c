@@ -257,7 +257,7 @@ static void users_register_implementations_and_defaults(void **state) {
   assert_null(unary("aten::neg", rows.tensor));
   assert_failed_with("has no data of its own");
   assert_int_equal(wk_library_sharded_default(library, "test::absent", NULL), WK_ERR_ARGUMENT);
-  wk_library_close(library);
+  wk_library_free(library);
 }
 
 static void use_rules(void *full) {

@@ -170,7 +170,7 @@ static const entry entries[] = {
     {"aten::copy_", align_ends, WK_FAMILY_OVERWRITE},
     {"aten::fill_.Scalar", align_ends, WK_FAMILY_OVERWRITE},
     {"aten::fill_.Tensor", align_ends, WK_FAMILY_OVERWRITE},
-    {"aten::empty_like", align_ends, WK_FAMILY_LIKE},
+    {"aten::empty_like", align_ends, WK_FAMILY_ELEMENTWISE},
 
     {"aten::sum.dim_IntList", reduction, WK_FAMILY_REDUCTION},
     {"aten::mean.dim", reduction, WK_FAMILY_REDUCTION},

@@ -16,7 +16,6 @@ typedef enum wk_operator_family {
   WK_FAMILY_OTHER,
   WK_FAMILY_ELEMENTWISE,
   WK_FAMILY_OVERWRITE, /* elementwise and in place, and does not read `self` */
-  WK_FAMILY_LIKE,      /* elementwise, and reads nothing */
   WK_FAMILY_REDUCTION,
   WK_FAMILY_NORMALIZATION,
   WK_FAMILY_PRODUCT,

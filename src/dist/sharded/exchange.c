@@ -12,14 +12,15 @@ static wk_tensor *narrow(wk_tensor *tensor, int dim, int64_t start, int64_t leng
 }
 
 /* The box's elements, where they lie row-major in a vector. */
-static wk_tensor *box_in_vector(wk_tensor *vector, int64_t start, const wk_block *box, int rank) {
+static wk_tensor *box_in_vector(wk_tensor *vector, int64_t start, const wk_held_block *box,
+                                int rank) {
   return wk_unbox_tensor(WK_CALL("aten::view",
                                  wk_box_tensor(narrow(vector, 0, start, wk_block_numel(box, rank))),
                                  wk_box_ints(rank, box->sizes)));
 }
 
 wk_tensor *wk_part_view(const wk_part *part, const wk_geometry *geo, int rank, int index,
-                        const wk_block *box) {
+                        const wk_held_block *box) {
   const wk_placement *p = &part->placement;
   int64_t before = 0;
   for (int i = 0; i < index; i++) {
@@ -28,7 +29,7 @@ wk_tensor *wk_part_view(const wk_part *part, const wk_geometry *geo, int rank, i
     if (p->kind == WK_PLACED_SPLIT && wk_holds(p->runs[i].holders, rank))
       before += p->runs[i].end - (i > 0 ? p->runs[i - 1].end : 0);
   }
-  wk_block block = wk_placement_block(p, geo, index);
+  wk_held_block block = wk_placement_block(p, geo, index);
   wk_tensor *view = part->local;
   if (p->kind == WK_PLACED_GRID) view = box_in_vector(view, before, &block, geo->rank);
   if (p->kind == WK_PLACED_SPLIT) block.offsets[p->dim] -= before;
@@ -37,7 +38,8 @@ wk_tensor *wk_part_view(const wk_part *part, const wk_geometry *geo, int rank, i
   return view;
 }
 
-bool wk_block_intersect(const wk_block *a, const wk_block *b, int rank, wk_block *shared) {
+bool wk_block_intersect(const wk_held_block *a, const wk_held_block *b, int rank,
+                        wk_held_block *shared) {
   for (int d = 0; d < rank; d++) {
     int64_t start = wk_max(a->offsets[d], b->offsets[d]);
     int64_t end = wk_min(a->offsets[d] + a->sizes[d], b->offsets[d] + b->sizes[d]);
@@ -54,7 +56,7 @@ typedef struct overlap {
   const wk_placement *from, *to;
   int source, target;
   wk_holders senders, receivers;
-  wk_block box;
+  wk_held_block box;
 } overlap;
 
 static overlap overlaps(const wk_geometry *geo, const wk_placement *from, const wk_placement *to) {
@@ -63,9 +65,9 @@ static overlap overlaps(const wk_geometry *geo, const wk_placement *from, const 
 
 static bool next_overlap(overlap *o) {
   for (; o->source < wk_placement_block_count(o->from); o->source++, o->target = -1) {
-    wk_block source = wk_placement_block(o->from, o->geo, o->source);
+    wk_held_block source = wk_placement_block(o->from, o->geo, o->source);
     while (++o->target < wk_placement_block_count(o->to)) {
-      wk_block target = wk_placement_block(o->to, o->geo, o->target);
+      wk_held_block target = wk_placement_block(o->to, o->geo, o->target);
       o->senders = source.holders;
       o->receivers = target.holders;
       if (wk_block_intersect(&source, &target, o->geo->rank, &o->box)) return true;

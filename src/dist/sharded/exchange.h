@@ -21,7 +21,8 @@ wk_tensor *wk_exchange(wk_group *group, const wk_geometry *geo, const wk_part *f
 
 /* A view of the elements of `box`, which lie inside the part's block at `index`. */
 wk_tensor *wk_part_view(const wk_part *part, const wk_geometry *geo, int rank, int index,
-                        const wk_block *box);
+                        const wk_held_block *box);
 
 /* The elements that two boxes share. False if there are none. */
-bool wk_block_intersect(const wk_block *a, const wk_block *b, int rank, wk_block *shared);
+bool wk_block_intersect(const wk_held_block *a, const wk_held_block *b, int rank,
+                        wk_held_block *shared);

@@ -67,9 +67,9 @@ int wk_placement_block_count(const wk_placement *placement) {
   return is_cut ? placement->count : 1;
 }
 
-wk_block wk_placement_block(const wk_placement *placement, const wk_geometry *geo, int index) {
+wk_held_block wk_placement_block(const wk_placement *placement, const wk_geometry *geo, int index) {
   if (placement->kind == WK_PLACED_GRID) return placement->blocks[index];
-  wk_block block = {{0, placement->ranks - 1}};
+  wk_held_block block = {{0, placement->ranks - 1}};
   for (int d = 0; d < geo->rank; d++) block.sizes[d] = geo->sizes[d];
   if (placement->kind != WK_PLACED_SPLIT) return block;
   block.holders = placement->runs[index].holders;
@@ -78,7 +78,7 @@ wk_block wk_placement_block(const wk_placement *placement, const wk_geometry *ge
   return block;
 }
 
-int64_t wk_block_numel(const wk_block *block, int rank) {
+int64_t wk_block_numel(const wk_held_block *block, int rank) {
   uint64_t count = 1; /* the sizes before a zero may overflow */
   for (int d = 0; d < rank; d++) count *= (uint64_t)block->sizes[d];
   return (int64_t)count;
@@ -166,7 +166,7 @@ static bool simplify_grid(const wk_geometry *geo, wk_placement *placement) {
   wk_run *runs = wk_scope_array(grid.count, sizeof *runs);
   *placement = (wk_placement){WK_PLACED_SPLIT, grid.ranks, dim = (int)wk_max(dim, 0)};
   for (int64_t end = 0; runs && end < geo->sizes[dim];) {
-    const wk_block *next = grid.blocks;
+    const wk_held_block *next = grid.blocks;
     while (next->offsets[dim] != end) next++;
     wk_split_extend(placement, runs, end += next->sizes[dim], next->holders);
   }
@@ -176,7 +176,7 @@ static bool simplify_grid(const wk_geometry *geo, wk_placement *placement) {
 static bool read_shards(const wk_sharding *sharding, const wk_geometry *geo, wk_placement *grid) {
   if (sharding->shard_count < 0 || (sharding->shard_count > 0 && !sharding->shards))
     return wk_fail(WK_ERR_ARGUMENT, "an enumerated sharding needs its shards");
-  wk_block *blocks = wk_scope_array(sharding->shard_count, sizeof *blocks);
+  wk_held_block *blocks = wk_scope_array(sharding->shard_count, sizeof *blocks);
   if (!(grid->blocks = blocks)) return false;
   int64_t covered = 0;
   for (int i = 0; i < sharding->shard_count; i++) {
@@ -184,7 +184,7 @@ static bool read_shards(const wk_sharding *sharding, const wk_geometry *geo, wk_
     if (!check_shard(shard, i, geo, grid->ranks)) return false;
     for (int k = 0; k < i; k++)
       if (!check_apart(sharding->shards, k, i, geo->rank)) return false;
-    wk_block block = {{shard->rank, shard->rank}};
+    wk_held_block block = {{shard->rank, shard->rank}};
     memcpy(block.offsets, shard->offsets, (size_t)geo->rank * sizeof(int64_t));
     memcpy(block.sizes, shard->sizes, (size_t)geo->rank * sizeof(int64_t));
     if (wk_block_numel(&block, geo->rank) > 0) blocks[grid->count++] = block;

@@ -27,10 +27,10 @@ typedef struct wk_run {
 } wk_run;
 
 /* A box of elements. Entries past the tensor's rank are zero. */
-typedef struct wk_block {
+typedef struct wk_held_block {
   wk_holders holders;
   int64_t offsets[WK_MAX_RANK], sizes[WK_MAX_RANK];
-} wk_block;
+} wk_held_block;
 
 typedef enum wk_placement_kind {
   WK_PLACED_WHOLE,   /* the local tensor is the tensor */
@@ -42,8 +42,8 @@ typedef enum wk_placement_kind {
 typedef struct wk_placement {
   wk_placement_kind kind;
   int ranks, dim, count;
-  const wk_run *runs;     /* none is empty, and neighbours have different holders */
-  const wk_block *blocks; /* none is empty */
+  const wk_run *runs;          /* none is empty, and neighbours have different holders */
+  const wk_held_block *blocks; /* none is empty */
 } wk_placement;
 
 static inline wk_placement wk_placement_whole(int ranks) {
@@ -66,8 +66,8 @@ bool wk_placement_from_sharding(const wk_sharding *sharding, const wk_geometry *
                                 wk_placement *placement);
 
 int wk_placement_block_count(const wk_placement *placement);
-wk_block wk_placement_block(const wk_placement *placement, const wk_geometry *geo, int index);
-int64_t wk_block_numel(const wk_block *block, int rank);
+wk_held_block wk_placement_block(const wk_placement *placement, const wk_geometry *geo, int index);
+int64_t wk_block_numel(const wk_held_block *block, int rank);
 
 /* A rank's local tensor: dense, with its dimensions in the order that they have in `geo`. */
 wk_geometry wk_placement_local(const wk_placement *placement, const wk_geometry *geo, int rank);

@@ -5,9 +5,9 @@
 #include <math.h>
 
 #include "dispatch/dispatch.h"
-#include "dispatch/foreign.h"
 #include "dispatch/subclass.h"
 #include "tensor/number.h"
+#include "tensor/tree.h"
 
 typedef struct call {
   const wk_sharded_args *args;
@@ -135,7 +135,7 @@ static bool division_of(const call *c, const wk_operand_axes *operand, division 
   by->axis = WK_AXIS_NONE;
   if (by->placement.kind == WK_PLACED_GRID) {
     wk_operator_family family = c->axes.family;
-    bool fits = family >= WK_FAMILY_ELEMENTWISE && family <= WK_FAMILY_LIKE;
+    bool fits = family == WK_FAMILY_ELEMENTWISE || family == WK_FAMILY_OVERWRITE;
     for (int i = 0; i < c->axes.count; i++) {
       const wk_geometry *geo = &c->axes.operands[i].tensor->geo;
       fits &= geo->rank == 0 || wk_geometry_same_sizes(geo, &operand->tensor->geo);
@@ -182,12 +182,36 @@ static bool choose_division(const call *c, division *best) {
 
 /* ---- The rules ---- */
 
-/* For an operator that looks at nothing but the geometry of `self`. */
-static wk_box run_on_blank(const wk_sharded_args *args) {
-  wk_box blank[WK_MAX_PARAMETERS];
-  memcpy(blank, args->at, (size_t)args->count * sizeof *blank);
-  blank[0] = wk_box_tensor(wk_tensor_empty_like(blank[0].tensor, blank[0].tensor->geo.dtype));
-  return wk_op_call(args->op, blank, args->count);
+static wk_box blank(void *unused, wk_box leaf) {
+  (void)unused;
+  wk_tensor *tensor = wk_unbox_tensor(leaf);
+  return wk_is_sharded(tensor) ? wk_box_tensor(wk_tensor_empty_like(tensor, tensor->geo.dtype))
+                               : leaf;
+}
+
+/* For an operator that looks at nothing but its arguments' geometry. */
+static wk_box run_on_blanks(const wk_sharded_args *args) {
+  wk_box blanks = wk_tree_map(wk_box_list(args->at, args->count), blank, NULL);
+  return wk_box_ok(blanks) ? wk_op_call(args->op, blanks.list->at, args->count) : blanks;
+}
+
+/* Room for tensors to be joined or padded in, as autograd has `cat` do. It is split as one of them
+ * is, if it is as long in that dimension. */
+static wk_box empty_among(const wk_sharded_args *args) {
+  const wk_tensor *room = wk_op_dry_run(args->op, args->at, args->count).result;
+  const wk_list *tensors = args->at[0].list;
+  for (int i = 0; room && i < tensors->count; i++) {
+    const wk_geometry *geo = &tensors->at[i].tensor->geo;
+    wk_placement p;
+    if (!wk_sharded_placement(args->group, tensors->at[i].tensor, &p) ||
+        p.kind != WK_PLACED_SPLIT || geo->rank != room->geo.rank ||
+        geo->sizes[p.dim] != room->geo.sizes[p.dim])
+      continue;
+    wk_geometry local = wk_placement_local(&p, &room->geo, args->group->rank);
+    return wk_sharded_result(args->group, &room->geo, p,
+                             wk_box_tensor(wk_tensor_empty_strided(&local)));
+  }
+  return WK_INVALID;
 }
 
 static wk_box look_up_rows(const call *c, const division *by) {
@@ -211,19 +235,13 @@ static wk_box apply_by_axes(call *c) {
   }
   division by = {{WK_PLACED_PARTIAL, c->group->size}, WK_AXIS_NONE};
   if (is_linear(c)) return run_divided(c, &by);
-  if (!choose_division(c, &by)) return family == WK_FAMILY_LIKE ? run_on_blank(args) : WK_INVALID;
+  if (!choose_division(c, &by)) return WK_INVALID;
   if (by.axis == WK_AXIS_SUMMED && family == WK_FAMILY_EMBEDDING) return look_up_rows(c, &by);
   if (by.axis != WK_AXIS_REDUCED) return run_divided(c, &by);
   if (family == WK_FAMILY_REDUCTION)
     return wk_sharded_reduce_across(args, c->axes.operands, &by.placement, &c->result);
   /* Its parts are reductions, which move a few numbers for each row, and elementwise operators. */
   return wk_op_decompose(args->op, args->at, args->count);
-}
-
-static bool needs_data(const wk_op *op) {
-  const wk_callable *registered = wk_op_attached(op, WK_SLOT_IMPLEMENTATION);
-  if (registered) return wk_callable_is_kernel(registered);
-  return op->primitive && !wk_schema_takes_function(op->schema);
 }
 
 wk_box wk_sharded_apply_rule(const wk_sharded_args *args) {
@@ -234,8 +252,9 @@ wk_box wk_sharded_apply_rule(const wk_sharded_args *args) {
     result = apply_by_axes(&c);
   else if (wk_sharded_is_op(args, "aten::_embedding_bag") && !wk_op_is_replaced(args->op))
     result = wk_sharded_embedding_bag(args);
-  else if (wk_sharded_is_op(args, "wick::coin_flips"))
-    result = run_on_blank(args);
-  if (wk_box_ok(result) || wk_failed() || !needs_data(args->op)) return result;
+  else if (wk_sharded_is_op(args, "wick::empty_among"))
+    result = empty_among(args);
+  if (wk_box_ok(result) || wk_failed() || !wk_op_needs_data(args->op)) return result;
+  if (args->op->facts & WK_OP_NO_GRADIENT) return run_on_blanks(args);
   return wk_sharded_fall_back(args, c.axes.family == WK_FAMILY_OVERWRITE);
 }

@@ -140,17 +140,9 @@ wk_tensor *wk_sharded_empty_twin(wk_tensor *tensor) {
 
 /* ---- Views ---- */
 
-/* Subclasses such as quantized matrices know a transpose, but not a window. */
 static wk_tensor *window_on_wrapper(wk_tensor *wrapper, const wk_geometry *window) {
   const wk_geometry *geo = &wrapper->geo;
-  wk_geometry turned = {geo->dtype,
-                        2,
-                        geo->offset,
-                        {geo->sizes[1], geo->sizes[0]},
-                        {geo->strides[1], geo->strides[0]}};
   wk_box view = wk_box_tensor(wrapper);
-  if (geo->rank == 2 && wk_geometry_equal(&turned, window))
-    return wk_unbox_tensor(WK_CALL("aten::t", view));
   if (geo->dtype != window->dtype) {
     view = WK_CALL("aten::as_strided", view, WK_INTS(wk_geometry_numel(geo)), WK_INTS(1));
     view = WK_CALL("aten::view.dtype", view, wk_box_int(window->dtype));

@@ -36,7 +36,7 @@ wk_tensor *wk_sharded_from_full(wk_group *group, const wk_sharding *sharding, wk
   return copy(wk_sharded_wrap(group, &d.geo, &d.part), full);
 }
 
-static wk_shard shard_of(const wk_block *block, int rank) {
+static wk_shard shard_of(const wk_held_block *block, int rank) {
   wk_shard shard = {rank};
   memcpy(shard.offsets, block->offsets, sizeof shard.offsets);
   memcpy(shard.sizes, block->sizes, sizeof shard.sizes);
@@ -45,11 +45,11 @@ static wk_shard shard_of(const wk_block *block, int rank) {
 
 /* Where a shard lies in the part of the rank that holds it. */
 static wk_tensor *view_shard(const wk_part *part, const wk_geometry *geo, const wk_shard *shard) {
-  wk_block box = {0}, shared;
+  wk_held_block box = {0}, shared;
   memcpy(box.offsets, shard->offsets, sizeof box.offsets);
   memcpy(box.sizes, shard->sizes, sizeof box.sizes);
   for (int i = 0; i < wk_placement_block_count(&part->placement); i++) {
-    wk_block block = wk_placement_block(&part->placement, geo, i);
+    wk_held_block block = wk_placement_block(&part->placement, geo, i);
     if (wk_block_intersect(&block, &box, geo->rank, &shared))
       return wk_part_view(part, geo, shard->rank, i, &box);
   }
@@ -158,7 +158,7 @@ static bool list_shards(const wk_placement *placement, const wk_geometry *geo,
   }
   wk_shard *shards = wk_scope_array(total, sizeof *shards);
   for (int i = 0; shards && i < blocks; i++) {
-    wk_block block = wk_placement_block(placement, geo, i);
+    wk_held_block block = wk_placement_block(placement, geo, i);
     for (int r = block.holders.first; r <= block.holders.last; r++)
       shards[sharding->shard_count++] = shard_of(&block, r);
   }
