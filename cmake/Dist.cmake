@@ -21,3 +21,6 @@ set_target_properties(wick_dist PROPERTIES VERSION ${PROJECT_VERSION}
                                            SOVERSION ${PROJECT_VERSION_MAJOR} EXPORT_NAME dist)
 add_library(wick::dist ALIAS wick_dist)
 add_dependencies(wick wick_dist)
+if(NOT top_level AND NOT WICK_INSTALL)
+  set_target_properties(wick_dist PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

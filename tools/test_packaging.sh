@@ -13,6 +13,7 @@ cp "$root/examples/run_model.c" "$root/examples/digits/digits.pt2" .
 recognizes_a_one() { "$1" | grep -E '^1: (0\.9|1\.0)' >/dev/null; }
 
 dpkg-deb --field "$package" Depends | grep libsleef >/dev/null
+test -z "$(dpkg-deb --field "$package" Depends | grep mpi)"
 dpkg-deb --extract "$package" unpacked
 unpacked/usr/bin/wick run digits.pt2 >/dev/null
 libraries=$(dirname "$(find "$PWD/unpacked" -name libwick.so)")
