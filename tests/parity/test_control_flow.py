@@ -116,6 +116,8 @@ def write_through_a_view(x, y):
         pytest.param(lambda x, y: tuple(torch.outer(x, y).sort(0)), id="looped"),
         pytest.param(lambda x, y: torch.cat([*x.split(2), y]).unsqueeze(0), id="lists"),
         pytest.param(lambda x, y: x.half() * y[0], id="promotion"),
+        pytest.param(lambda x, y: y.view(torch.int16) + 1, id="narrower view"),
+        pytest.param(lambda x, y: torch.view_as_complex(y.view(2, 2)).imag * 2, id="wider view"),
         pytest.param(write_through_a_view, id="write"),
     ],
 )

@@ -171,17 +171,34 @@ static wk_box repeat_result(void *context, wk_box leaf) {
                  wk_box_int(WK_CONTIGUOUS_FORMAT));
 }
 
+/* The strides between the examples of the first operand, in the elements of a view that may have
+ * another dtype. False if those cannot express them. */
+static bool find_batch_strides(const batch *b, const wk_tensor *view, int64_t *strides) {
+  const wk_geometry *operand = &b->leaves.list->at[0].tensor->geo;
+  int size = wk_dtype_size(view->geo.dtype);
+  for (int d = 0; d < b->shape.rank; d++) {
+    int64_t bytes = b->shape.sizes[d] > 1 ? operand->strides[d] * wk_dtype_size(operand->dtype) : 0;
+    if (bytes % size != 0) return false;
+    strides[d] = bytes / size;
+  }
+  return true;
+}
+
 /* A view of the first example, repeated with the batch's strides, is the view of each. */
 static wk_box spread_view(void *context, wk_box leaf) {
-  const batch *b = context;
-  return wk_box_tensor(spread(b, leaf.tensor, b->leaves.list->at[0].tensor->geo.strides));
+  int64_t strides[WK_MAX_RANK] = {0};
+  find_batch_strides(context, leaf.tensor, strides);
+  return wk_box_tensor(spread(context, leaf.tensor, strides));
 }
 
 static bool are_views_of_first_operand(const batch *b, wk_box results) {
-  for (int i = 0; i < results.list->count; i++)
-    if (results.list->at[i].kind != WK_BOX_TENSOR ||
-        results.list->at[i].tensor->storage != b->leaves.list->at[0].tensor->storage)
+  int64_t strides[WK_MAX_RANK];
+  for (int i = 0; i < results.list->count; i++) {
+    const wk_tensor *result = wk_unbox_tensor(results.list->at[i]);
+    if (!result || result->storage != b->leaves.list->at[0].tensor->storage ||
+        !find_batch_strides(b, result, strides))
       return false;
+  }
   return results.list->count > 0 && !wk_schema_writes(b->op->schema);
 }
 
