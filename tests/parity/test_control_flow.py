@@ -39,6 +39,20 @@ def test_a_map_inside_a_reversed_scan(wick):
     wick.check_module(Function(function), torch.randn(2, 3), torch.randn(2, 4, 3))
 
 
+def test_a_scan_of_no_steps_returns_its_start_and_empty_outputs(wick):
+    def function(start, xs):
+        return scan(lambda total, x: (total + x, (total > x).sum(0)), start, xs)
+
+    start = torch.randn(2, 3)
+    wick.check_module(
+        Function(function),
+        start,
+        torch.randn(4, 2, 3),
+        dynamic_shapes=((None, {0: Dim("steps", min=0)}),),
+        also=[(start, torch.randn(0, 2, 3))],
+    )
+
+
 def test_an_associative_scan_keeps_the_order_of_its_operands(wick):
     def recurrence(a, b):
         return associative_scan(lambda x, y: (x[0] * y[0], x[1] * y[0] + y[1]), (a, b), dim=1)

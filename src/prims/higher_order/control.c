@@ -4,6 +4,7 @@
  * tensor ends a traced region; a loop over a dimension has a known length, and is unrolled. */
 #include "base/error.h"
 #include "dispatch/dispatch.h"
+#include "tensor/tree.h"
 
 /* Some items of a list. */
 typedef struct span {
@@ -130,10 +131,34 @@ static wk_box stack_column(const scan_loop *loop, wk_box column) {
   return loop->reverse ? WK_CALL("aten::flip", stacked, wk_box_list(&dim, 1)) : stacked;
 }
 
+/* A slice of zeros, which is the sum of no slices. */
+static wk_box zero_slice(void *loop, wk_box x) {
+  return WK_CALL("aten::sum.dim_IntList", x, WK_INTS(((const scan_loop *)loop)->dim),
+                 wk_box_bool(false), wk_box_int(x.tensor->geo.dtype));
+}
+
+static wk_box stack_of_none(wk_box like) {
+  if (wk_box_is_none(like)) return WK_NONE;
+  wk_box zero = wk_box_int(0);
+  return WK_CALL("aten::slice.Tensor", WK_CALL("aten::unsqueeze", like, zero), zero, zero, zero);
+}
+
+/* With no step to take, the body runs once on zeros, to tell the sizes and dtypes of the outputs.
+ */
+static wk_box scan_nothing(scan_loop *loop, span initial) {
+  wk_box results = wk_box_tuple(initial.at, initial.count);
+  if (loop->associative) return results;
+  wk_box slices = wk_tree_map(loop->xs, zero_slice, loop);
+  if (wk_failed()) return WK_INVALID;
+  wk_box trial = call(loop->body, initial, whole(slices), whole(loop->extra));
+  for (int i = initial.count; wk_box_ok(trial) && i < trial.list->count; i++)
+    wk_list_append(results.list, stack_of_none(trial.list->at[i]));
+  return wk_failed() ? WK_INVALID : results;
+}
+
 static wk_box run_scan(scan_loop loop, span initial) {
   int64_t steps = count_steps(&loop);
-  if (steps == 0 && loop.associative) return wk_box_tuple(initial.at, initial.count);
-  if (steps == 0) return WK_FAIL_BOX(WK_ERR_ARGUMENT, "cannot loop over a dimension of size 0");
+  if (steps == 0) return scan_nothing(&loop, initial);
   loop.carried = wk_box_list(initial.at, initial.count);
   loop.columns = wk_box_list(NULL, 0);
   for (int64_t i = 0; i < steps && !wk_failed(); i++) {
@@ -149,7 +174,10 @@ static wk_box run_scan(scan_loop loop, span initial) {
 }
 
 static wk_box map(const wk_args *args) {
-  return run_scan((scan_loop){args->at[0], args->at[1], args->at[2]}, (span){0});
+  scan_loop loop = {args->at[0], args->at[1], args->at[2]};
+  if (count_steps(&loop) == 0)
+    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "cannot map over a dimension of size 0");
+  return run_scan(loop, (span){0});
 }
 
 enum { WITH_DIM = 1 };
