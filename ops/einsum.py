@@ -105,8 +105,11 @@ def contract_all(
         )
 
     result, result_labels = pending[0]
-    result, result_labels = sum_to_labels(result, result_labels, output)
-    return permute_to_labels(result, result_labels, output)
+    # Only a lone factor has labels left. They are summed even at size 1, which widens integers.
+    dims = [d for d in range(len(result_labels)) if result_labels[d] not in output]
+    if len(dims) > 0:
+        result = result.sum(dims)
+    return permute_to_labels(result, [label for label in result_labels if label in output], output)
 
 
 def subscript_labels(term: str, covered: int) -> list[int]:

@@ -163,6 +163,12 @@ def test_einsum(wick, equation, shapes):
     wick.check_op(aten.einsum.default, equation, samples(*shapes))
 
 
+@pytest.mark.parametrize("equation", ["ij->i", "ij->j", "ij->ji", "ij,kj->ik"])
+def test_einsum_widens_integers_where_it_sums_one_operand(wick, equation):
+    factor = torch.tensor([[3], [4]], dtype=torch.int32)
+    wick.check_op(aten.einsum.default, equation, [factor] * len(equation.split(",")))
+
+
 def test_einsum_follows_a_path(wick):
     factors = samples((2, 3), (3, 4), (4, 5))
     wick.check_op(aten.einsum.default, "ab,bc,cd", factors, path=[2, 1, 0, 1])
