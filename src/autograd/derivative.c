@@ -97,6 +97,9 @@ wk_handle *wk_rule_register(const wk_op *op, wk_rule *rules) {
   if (wk_schema_writes(schema))
     return wk_fail_null(WK_ERR_UNSUPPORTED,
                         "%s writes an argument, so it cannot be given a derivative", schema->name);
+  if (wk_schema_returns_alias(schema))
+    return wk_fail_null(WK_ERR_UNSUPPORTED, "%s returns a view, so it cannot be given a derivative",
+                        schema->name);
   const wk_type *returned = rules->signature->result_type;
   const wk_type *gradient = wk_type_optional(wk_type_simple(WK_TYPE_TENSOR));
   for (int i = 0; gradient && i < rules->target_count; i++) {

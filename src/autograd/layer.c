@@ -87,8 +87,25 @@ static wk_history *record(const wk_op *op, const wk_rule *rules, const wk_box *a
   return history;
 }
 
+typedef struct functional_call {
+  const wk_op *op;
+  arguments args;
+} functional_call;
+
+/* Each element of a result needs a place of its own for its gradient. And an argument that is
+ * handed back keeps its own history, which would pass a registered derivative by. */
+static wk_box with_own_elements(void *context, wk_box result) {
+  const functional_call *call = context;
+  if (!is_differentiable(result)) return result;
+  bool is_shared = aliases_argument(call->args, result.tensor)
+                       ? call->op->registered[WK_SLOT_DERIVATIVE] != NULL
+                       : wk_geometry_may_overlap_itself(&result.tensor->geo);
+  return is_shared ? WK_CALL("aten::clone", wk_box_tensor(wk_tensor_alias(result.tensor))) : result;
+}
+
 static wk_box call_functional(const wk_op *op, const wk_rule *rules, arguments args) {
-  wk_box result = answer_below(op, args.at, args.count);
+  wk_box result = wk_tree_map(answer_below(op, args.at, args.count), with_own_elements,
+                              &(functional_call){op, args});
   arguments results = {&result, 1};
   if (wk_box_is_sequence(result)) results = (arguments){result.list->at, result.list->count};
 

@@ -11,6 +11,12 @@ int wk_schema_find_parameter(const wk_schema *schema, const char *name) {
   return -1;
 }
 
+bool wk_schema_returns_alias(const wk_schema *schema) {
+  for (int i = 0; i < schema->result_count; i++)
+    if (schema->results[i].alias_sets) return true;
+  return false;
+}
+
 bool wk_schema_writes(const wk_schema *schema) {
   for (int i = 0; i < schema->parameter_count; i++)
     if (schema->parameters[i].written) return true;

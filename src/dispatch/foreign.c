@@ -76,12 +76,6 @@ static bool note_write(wk_box written) {
   return wk_tensor_check_writable(written.tensor);
 }
 
-static bool results_may_alias(const wk_schema *schema) {
-  for (int i = 0; i < schema->result_count; i++)
-    if (schema->results[i].alias_sets) return true;
-  return false;
-}
-
 /* The passes and autograd believe the schema, so a result that is an argument is copied. */
 static wk_box part_from_arguments(void *arguments, wk_box result) {
   const wk_list *leaves = arguments;
@@ -97,7 +91,7 @@ static wk_box run_kernel(wk_callable *self, const wk_box *args, int count, const
   for (int i = 0; i < schema->parameter_count; i++)
     if (schema->parameters[i].written && !note_write(args[i])) return WK_INVALID;
   wk_box result = call_on_data(self, args, count);
-  if (!wk_box_ok(result) || results_may_alias(schema)) return result;
+  if (!wk_box_ok(result) || wk_schema_returns_alias(schema)) return result;
   return wk_tree_map(result, part_from_arguments, (void *)leaves);
 }
 
@@ -123,7 +117,7 @@ static wk_box call_kernel(wk_callable *self, const wk_box *args, int count) {
   if (!wk_box_ok(leaves) || !check_untracked(leaves.list)) return WK_INVALID;
   wk_mode *modes = wk_mode_swap(NULL);
   wk_grad_mode grad_mode = wk_grad_mode_set(WK_GRAD_BELOW);
-  if ((wk_recorder_is_on() || any_fake(leaves.list)) && !results_may_alias(op->schema))
+  if ((wk_recorder_is_on() || any_fake(leaves.list)) && !wk_schema_returns_alias(op->schema))
     result = wk_foreign_record(op, inside_ordered_call || (op->facts & WK_OP_RANDOM), args, count);
   if (!wk_box_ok(result) && !wk_failed()) result = run_kernel(self, args, count, leaves.list);
   wk_grad_mode_set(grad_mode);

@@ -39,6 +39,8 @@ wk_schema *wk_schema_parse(const char *text, size_t length);
 /* -1 when there is none of that name. */
 int wk_schema_find_parameter(const wk_schema *schema, const char *name);
 bool wk_schema_writes(const wk_schema *schema);
+/* Whether some result is declared to be an argument, or a view of one. */
+bool wk_schema_returns_alias(const wk_schema *schema);
 bool wk_schema_takes_function(const wk_schema *schema);
 
 /* Places positional and keyword arguments in `bound`, one per parameter, and fills in defaults.

@@ -263,6 +263,21 @@ static void a_kernel_has_a_gradient_only_by_a_rule(void **state) {
   assert_failed_with("the derivative of my::write: no rule");
 }
 
+static wk_box repeat_total(void *user, const wk_box *args, int count) {
+  return WK_CALL("aten::expand", WK_CALL("aten::sum", args[0]), WK_INTS(2));
+}
+
+static void a_rule_holds_whatever_memory_the_result_shares(void **state) {
+  assert_ok(wk_library_define(library, "my::f(Tensor x) -> Tensor", NULL));
+  assert_ok(wk_library_derivative(library, "my::f", "x", "grad", scale, &(scaler){-3}, NULL));
+  assert_ok(wk_library_decomposition(library, "my::f", first, NULL, NULL));
+  assert_true(wk_test_at(gradient_of("my::f"), 0) == -3);
+  assert_ok(wk_library_decomposition(library, "my::f", repeat_total, NULL, NULL));
+  assert_true(wk_test_at(gradient_of("my::f"), 0) == -3);
+  assert_refused(wk_library_derivative(library, "aten::t", "input", "grad", scale, NULL, NULL),
+                 "returns a view");
+}
+
 static wk_box count_sines(void *user, const char *name, const wk_box *args, int count) {
   *(int *)user += strcmp(name, "aten::sin") == 0;
   return wk_operator_call(name, args, count);
@@ -354,6 +369,7 @@ int main(void) {
       LIBRARY_TEST(releasing_an_effect_brings_back_the_default),
       LIBRARY_TEST(objects_are_counted_and_checked),
       LIBRARY_TEST(a_kernel_has_a_gradient_only_by_a_rule),
+      LIBRARY_TEST(a_rule_holds_whatever_memory_the_result_shares),
       LIBRARY_TEST(modes_stack_and_see_planned_programs),
       LIBRARY_TEST(a_custom_op_takes_its_schema_from_its_annotations),
       LIBRARY_TEST(a_faulty_script_registers_nothing),
