@@ -6,6 +6,7 @@ split into a forward and a backward graph by AOTAutograd.
 
 import contextlib
 import functools
+import itertools
 import warnings
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
@@ -24,6 +25,9 @@ from wick._model import Model, load
 from wick._torch import to_torch
 
 Floats = dict[int, float]
+
+# Each graph adds the next of these to PyTorch's seed, or all would draw the same numbers.
+SEED_OFFSETS = itertools.count(step=0x9E3779B9)
 
 
 def dynamic_shape(example: Any) -> Any:
@@ -85,7 +89,7 @@ class CompiledGraph:
             # It writes a weight, and PyTorch's own tensor must receive that.
             self.frozen = ()
             return self.export(args, floats)
-        model.seed(torch.initial_seed())
+        model.seed(torch.initial_seed() + next(SEED_OFFSETS))
         return model
 
     def build(self, args: Sequence[Any]) -> tuple[Model, Floats]:

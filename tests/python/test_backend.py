@@ -67,6 +67,16 @@ def test_compile_writes_buffers_even_when_frozen(loads):
     torch.testing.assert_close(net.state_dict(), twin.state_dict())
 
 
+def test_compiled_graphs_draw_different_numbers(loads):
+    def draw_twice(x):
+        first = torch.rand_like(x)
+        torch._dynamo.graph_break()
+        return first, torch.rand_like(x)
+
+    assert not torch.equal(*torch.compile(draw_twice, backend="wick")(torch.ones(8)))
+    assert len(loads) == 2
+
+
 def test_compile_takes_a_float_that_varies_as_an_input(loads):
     compiled = torch.compile(lambda x, by: x * by, backend="wick", dynamic=True)
     assert [compiled(torch.ones(2), by)[0] for by in (1.5, 2.5, 3.5)] == [1.5, 2.5, 3.5]
