@@ -19,22 +19,13 @@ bool emit(wk_text *text) {
   return whole;
 }
 
-/* By its row-major position. */
-static const void *element_at(const wk_tensor *tensor, int64_t position) {
-  const wk_geometry *geo = &tensor->geo;
-  int64_t offset = 0;
-  for (int d = geo->rank - 1; d >= 0; position /= geo->sizes[d--])
-    offset += position % geo->sizes[d] * geo->strides[d];
-  return (const char *)wk_tensor_address(tensor) + offset * wk_dtype_size(geo->dtype);
-}
-
 static void append_tensor(wk_text *out, const wk_tensor *tensor) {
   int64_t count = wk_tensor_numel(tensor);
   wk_text_printf(out, "%s%s = [", wk_dtype_name(tensor->geo.dtype),
                  wk_sizes_text(&tensor->geo).text);
   for (int64_t i = 0; i < count && i < SHOWN_ELEMENTS; i++) {
     if (i) wk_text_printf(out, ", ");
-    wk_element_to_text(out, tensor->geo.dtype, element_at(tensor, i));
+    wk_element_to_text(out, tensor->geo.dtype, wk_element_at(tensor, i));
   }
   wk_text_printf(out, count > SHOWN_ELEMENTS ? ", ...]" : "]");
 }
@@ -108,16 +99,16 @@ static bool check_tensor(const wk_tensor *got, const wk_tensor *want, const opti
   int64_t count = wk_tensor_numel(got), differing = 0, worst = 0;
   double most = 0;
   for (int64_t i = 0; i < count; i++) {
-    double times = element_excess(wk_element_load(dtype, element_at(got, i)),
-                                  wk_element_load(wanted, element_at(want, i)), chosen);
+    double times = element_excess(wk_element_load(dtype, wk_element_at(got, i)),
+                                  wk_element_load(wanted, wk_element_at(want, i)), chosen);
     differing += times > 1;
     if (times > most) worst = i, most = times;
   }
   if (differing == 0) return true;
   wk_text values = {0};
-  wk_box_print(&values, wk_element_load(dtype, element_at(got, worst)));
+  wk_box_print(&values, wk_element_load(dtype, wk_element_at(got, worst)));
   wk_text_printf(&values, " instead of ");
-  wk_box_print(&values, wk_element_load(wanted, element_at(want, worst)));
+  wk_box_print(&values, wk_element_load(wanted, wk_element_at(want, worst)));
   wk_fail(WK_ERR_RUNTIME, "%" PRId64 " of %" PRId64 " elements differ; element %" PRId64 " is %s",
           differing, count, worst, wk_text_string(&values));
   wk_text_free(&values);

@@ -39,10 +39,8 @@ static const wk_parameter *parameter_of(const call *c, int index) {
 /* Schemas take a dtype as an int, and Python gives its name. */
 static wk_box read_dtype_name(const wk_parameter *parameter, wk_box text) {
   if (!parameter || wk_type_admits(parameter->type, text)) return text;
-  for (int dtype = 0; dtype < WK_DTYPE_LIMIT; dtype++)
-    if (wk_dtype_is_valid(dtype) && strcmp(wk_dtype_name(dtype), text.string->text) == 0)
-      return wk_box_int(dtype);
-  return text;
+  wk_dtype dtype;
+  return wk_dtype_from_name(text.string->text, &dtype) ? wk_box_int(dtype) : text;
 }
 
 static bool add_argument(call *c, PyObject *object, const char *keyword) {

@@ -124,11 +124,7 @@ static wk_box call_functional(const wk_op *op, const wk_rule *rules, arguments a
 static bool record_write(wk_tensor *target, wk_history *call) {
   wk_tensor *root = wk_tensor_root(target);
   const wk_geometry *whole = root->history ? &root->history->outputs[root->output] : &root->geo;
-  bool replaced = wk_geometry_equal(whole, &target->geo) ||
-                  (whole->dtype == target->geo.dtype && whole->offset == target->geo.offset &&
-                   wk_geometry_numel(whole) == wk_tensor_numel(target) &&
-                   wk_geometry_is_dense(whole) && wk_geometry_is_dense(&target->geo));
-  if (replaced) {
+  if (wk_geometry_equal(whole, &target->geo) || wk_geometry_same_elements(whole, &target->geo)) {
     wk_tensor_set_history(root, call, 0);
     return true;
   }

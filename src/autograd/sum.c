@@ -137,10 +137,8 @@ bool wk_sum_add(wk_sum *sum, const wk_geometry *whole, const wk_geometry *window
   if (!wk_box_ok(fitted)) return false;
   if (wk_geometry_equal(whole, &distinct)) return add_whole(sum, fitted);
 
-  bool is_rearranged = whole->dtype == distinct.dtype && whole->offset == distinct.offset &&
-                       wk_geometry_numel(whole) == wk_geometry_numel(&distinct) &&
-                       wk_geometry_is_dense(whole) && wk_geometry_is_dense(&distinct);
-  if (is_rearranged) return add_whole(sum, rearrange(fitted, &distinct, whole));
+  if (wk_geometry_same_elements(whole, &distinct))
+    return add_whole(sum, rearrange(fitted, &distinct, whole));
   if (!sum->tensor || wk_tensors_same_class(sum->tensor, fitted.tensor))
     return add_part(sum, whole, &distinct, fitted);
 

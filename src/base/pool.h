@@ -15,6 +15,11 @@ static inline int64_t wk_run_start(int64_t count, int64_t parts, int64_t index) 
   return count / parts * index + count % parts * index / parts;
 }
 
+/* The longest of the fewest nearly equal runs of `count` > 0 items that have at most `limit`. */
+static inline int64_t wk_run_length(int64_t count, int64_t limit) {
+  return wk_ceil_div(count, wk_ceil_div(count, wk_max(limit, 1)));
+}
+
 /* `thread` is below wk_pool_threads() and picks the task's scratch memory; 0 is the caller.
  * Errors are per thread, so a task reports trouble through `job` and never calls wk_fail. */
 typedef void wk_task_fn(void *job, int64_t task, int thread);

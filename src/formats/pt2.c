@@ -199,9 +199,8 @@ static bool add_output(loader *l, wk_json_member spec, const wk_json *argument) 
 static bool may_return_its_input(const wk_node *node) {
   if (node->kind != WK_NODE_OPERATOR) return true;
   const wk_schema *schema = node->op->schema;
-  for (int i = 0; i < schema->result_count; i++)
-    if (schema->results[i].alias_sets) return true;
-  return node->op->facts & WK_OP_MAY_RETURN_INPUT || schema->result_type->kind == WK_TYPE_ANY;
+  return wk_schema_returns_alias(schema) || node->op->facts & WK_OP_MAY_RETURN_INPUT ||
+         schema->result_type->kind == WK_TYPE_ANY;
 }
 
 /* Marks, by id, each value that may share storage with the target of an update. */

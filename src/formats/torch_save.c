@@ -39,10 +39,8 @@ static bool read_dtype(const wk_string *global, wk_dtype *dtype) {
   const char *dot = strrchr(global->text, '.'), *name = dot ? dot + 1 : global->text;
   for (int i = 0; i < WK_COUNT(storage_classes); i++)
     if (strcmp(name, storage_classes[i].name) == 0) return *dtype = storage_classes[i].dtype, true;
-  for (int number = 0; number < WK_DTYPE_LIMIT; number++)
-    if (wk_dtype_is_valid(number) && strcmp(name, wk_dtypes[number].name) == 0)
-      return *dtype = (wk_dtype)number, true;
-  return wk_fail(WK_ERR_UNSUPPORTED, "it holds a tensor of %s, which Wick lacks", global->text);
+  return wk_dtype_from_name(name, dtype) ||
+         wk_fail(WK_ERR_UNSUPPORTED, "it holds a tensor of %s, which Wick lacks", global->text);
 }
 
 /* Whether the list starts with values of the kinds that `pattern` spells: string, int, real number,

@@ -61,10 +61,7 @@ static wk_box scattered(wk_box operand) {
 }
 
 static wk_box expanded(wk_box operand, int rank, const int64_t *sizes) {
-  if (!wk_box_ok(operand)) return operand;
-  wk_geometry geo = operand.tensor->geo;
-  return wk_geometry_expand(&geo, rank, sizes) ? wk_box_tensor(wk_tensor_view(operand.tensor, &geo))
-                                               : WK_INVALID;
+  return wk_box_tensor(wk_tensor_expand(wk_unbox_tensor(operand), rank, sizes));
 }
 
 /* A 0-d tensor's element, which its dtype thus holds exactly. */

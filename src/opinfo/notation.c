@@ -154,9 +154,8 @@ static wk_box read_constant(const reader *r, const char *name) {
   if (strcmp(name, "None") == 0) return WK_NONE;
   if (strcmp(name, "True") == 0 || strcmp(name, "False") == 0) return wk_box_bool(*name == 'T');
   if (strcmp(name, "dtype") == 0) return wk_box_int(r->samples->sampler.dtype);
-  for (wk_dtype dtype = 0; (int)dtype < WK_DTYPE_LIMIT; dtype++)
-    if (wk_dtype_is_valid(dtype) && strcmp(name, wk_dtype_name(dtype)) == 0)
-      return wk_box_int(dtype);
+  wk_dtype dtype;
+  if (wk_dtype_from_name(name, &dtype)) return wk_box_int(dtype);
   return WK_FAIL_BOX(WK_ERR_ARGUMENT, "'%s' means nothing in a sample", name);
 }
 

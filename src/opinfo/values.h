@@ -4,10 +4,7 @@
 
 #include <wick/opinfo.h>
 
-#include "tensor/box.h"
-
-/* The address of the element at a row-major position. */
-void *wk_element_at(const wk_tensor *tensor, int64_t position);
+#include "tensor/number.h"
 
 typedef enum wk_layout {
   WK_LAYOUT_ROW_MAJOR,

@@ -49,8 +49,7 @@ static wk_box assert_scalar(const wk_args *args) {
 static bool has_sizes(const wk_geometry *geo, wk_box list) {
   int64_t sizes[WK_MAX_RANK];
   int rank = wk_unbox_ints(list, sizes);
-  if (rank == geo->rank && memcmp(sizes, geo->sizes, (size_t)rank * sizeof *sizes) == 0)
-    return true;
+  if (wk_geometry_has_sizes(geo, rank, sizes)) return true;
   return rank >= 0 && wk_fail(WK_ERR_RUNTIME, "assertion failed: the sizes are %s, not %s",
                               wk_sizes_text(geo).text, wk_ints_text(rank, sizes).text);
 }

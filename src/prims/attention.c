@@ -88,7 +88,7 @@ static void run_tasks(void *context, int64_t begin, int64_t end, int thread) {
   for (int64_t count; begin < end; begin += count) {
     int64_t number = begin / l->tiles, first = begin % l->tiles;
     int64_t of_head = wk_min(l->tiles - first, end - begin);
-    count = wk_ceil_div(of_head, wk_ceil_div(of_head, WK_ATTENTION_MAX_TILES));
+    count = wk_run_length(of_head, WK_ATTENTION_MAX_TILES);
     head.output = matrix_of(j, WK_ATTENTION_OUTPUT, number);
     head.query = matrix_of(j, WK_ATTENTION_QUERY, number);
     head.key = matrix_of(j, WK_ATTENTION_KEY, number);
@@ -161,16 +161,9 @@ static bool serves(const wk_tensor *shared, const wk_tensor *query, bool grouped
           (grouped && size_at(query, HEADS) % heads == 0));
 }
 
-static wk_tensor *expanded(wk_tensor *tensor, int rank, const int64_t *sizes) {
-  if (!tensor) return NULL;
-  wk_geometry geo = tensor->geo;
-  if (!wk_geometry_expand(&geo, rank, sizes)) return NULL;
-  return wk_geometry_equal(&geo, &tensor->geo) ? tensor : wk_tensor_view(tensor, &geo);
-}
-
 static wk_tensor *as_operand(wk_tensor *tensor, int64_t batch) {
   if (!tensor) return NULL;
-  return expanded(
+  return wk_tensor_expand(
       wk_tensor_rows(tensor),
       WK_SHAPE(batch, size_at(tensor, HEADS), size_at(tensor, ROWS), size_at(tensor, COLUMNS)));
 }
@@ -179,10 +172,11 @@ static wk_tensor *as_mask(wk_tensor *mask, const wk_tensor *query, int64_t keys)
   if (mask && mask->geo.dtype != WK_BOOL) mask = wk_tensor_cast(mask, WK_FLOAT32);
   if (!mask) return NULL;
   /* Only the keys are spelled out before a copy; the rest stays broadcast. */
-  mask = expanded(mask,
-                  WK_SHAPE(size_at(mask, BATCH), size_at(mask, HEADS), size_at(mask, ROWS), keys));
-  return expanded(wk_tensor_rows(mask), WK_SHAPE(size_at(query, BATCH), size_at(query, HEADS),
-                                                 size_at(query, ROWS), keys));
+  mask = wk_tensor_expand(
+      mask, WK_SHAPE(size_at(mask, BATCH), size_at(mask, HEADS), size_at(mask, ROWS), keys));
+  return wk_tensor_expand(
+      wk_tensor_rows(mask),
+      WK_SHAPE(size_at(query, BATCH), size_at(query, HEADS), size_at(query, ROWS), keys));
 }
 
 /* Where PyTorch would fuse, its result has the query's layout, on which later views rely. */

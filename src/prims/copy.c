@@ -58,11 +58,6 @@ wk_tensor *wk_tensor_channels_last(wk_tensor *tensor) {
   return store(wk_tensor_empty_strided(&geo), wk_box_tensor(tensor));
 }
 
-static bool read_dtype(wk_box argument, wk_dtype absent, wk_dtype *dtype) {
-  *dtype = absent;
-  return wk_box_is_none(argument) || wk_dtype_from_number(argument.integer, dtype);
-}
-
 static bool check_strided(wk_box layout) {
   return wk_box_is_none(layout) || layout.integer == 0 ||
          wk_fail(WK_ERR_UNSUPPORTED, "only strided tensors are supported, not layout %lld",
@@ -94,8 +89,8 @@ static wk_tensor *empty_like_in_format(wk_tensor *like, wk_dtype dtype, wk_box f
 static wk_box empty(const wk_args *args) {
   int64_t sizes[WK_MAX_RANK];
   int rank = wk_unbox_ints(args->at[0], sizes);
-  wk_dtype dtype;
-  if (rank < 0 || !read_dtype(args->at[1], WK_FLOAT32, &dtype) || !check_strided(args->at[2]))
+  wk_dtype dtype = WK_FLOAT32;
+  if (rank < 0 || !wk_unbox_dtype(args->at[1], &dtype) || !check_strided(args->at[2]))
     return WK_INVALID;
   int64_t format = wk_box_is_none(args->at[5]) ? WK_CONTIGUOUS_FORMAT : args->at[5].integer;
   return wk_box_tensor(empty_in_format(dtype, rank, sizes, format));
@@ -110,10 +105,10 @@ static wk_box empty_among(const wk_args *args) {
 
 /* (size, stride, dtype, layout, device, pin_memory) */
 static wk_box empty_strided(const wk_args *args) {
-  wk_geometry geo = {0};
+  wk_geometry geo = {WK_FLOAT32};
   geo.rank = wk_unbox_ints(args->at[0], geo.sizes);
   int strides = wk_unbox_ints(args->at[1], geo.strides);
-  if (geo.rank < 0 || strides < 0 || !read_dtype(args->at[2], WK_FLOAT32, &geo.dtype) ||
+  if (geo.rank < 0 || strides < 0 || !wk_unbox_dtype(args->at[2], &geo.dtype) ||
       !check_strided(args->at[3]))
     return WK_INVALID;
   if (strides != geo.rank)
@@ -124,8 +119,8 @@ static wk_box empty_strided(const wk_args *args) {
 /* (self, dtype, layout, device, ..., memory_format) */
 static wk_tensor *empty_like_arguments(const wk_args *args) {
   wk_tensor *self = args->at[0].tensor;
-  wk_dtype dtype;
-  if (!read_dtype(args->at[1], self->geo.dtype, &dtype) || !check_strided(args->at[2])) return NULL;
+  wk_dtype dtype = self->geo.dtype;
+  if (!wk_unbox_dtype(args->at[1], &dtype) || !check_strided(args->at[2])) return NULL;
   return empty_like_in_format(self, dtype, args->at[args->count - 1]);
 }
 
@@ -165,11 +160,10 @@ static wk_box fill_with_tensor(const wk_args *args) {
 static wk_box contiguous(const wk_args *args) {
   const wk_geometry *geo = &args->at[0].tensor->geo;
   int64_t format = args->at[1].integer;
-  bool channels_last = (format == WK_CHANNELS_LAST && geo->rank == 4) ||
-                       (format == WK_CHANNELS_LAST_3D && geo->rank == 5);
-  if (channels_last ? wk_geometry_is_channels_last(geo)
-                    : (format == WK_CONTIGUOUS_FORMAT || format == WK_PRESERVE_FORMAT) &&
-                          wk_geometry_is_contiguous(geo))
+  if (wk_format_is_channels_last(format, geo->rank)
+          ? wk_geometry_is_channels_last(geo)
+          : (format == WK_CONTIGUOUS_FORMAT || format == WK_PRESERVE_FORMAT) &&
+                wk_geometry_is_contiguous(geo))
     return args->at[0];
   return wk_box_tensor(
       store(empty_in_format(geo->dtype, geo->rank, geo->sizes, format), args->at[0]));

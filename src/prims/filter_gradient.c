@@ -146,8 +146,8 @@ static void sum_chunk(void *context, int64_t task, int thread) {
   const job *j = context;
   const layout *l = j->layout;
   int64_t chunk = task / l->blocks, bands = wk_ceil_div(l->pixels, BAND_PIXELS);
-  int64_t begin = bands * chunk / l->chunks * BAND_PIXELS;
-  int64_t end = wk_min(bands * (chunk + 1) / l->chunks * BAND_PIXELS, l->pixels);
+  int64_t begin = wk_run_start(bands, l->chunks, chunk) * BAND_PIXELS;
+  int64_t end = wk_min(wk_run_start(bands, l->chunks, chunk + 1) * BAND_PIXELS, l->pixels);
   block b = block_at(l, task % l->blocks);
   const float *image = (const float *)j->frame->data[IMAGE] + b.first_input;
   const float *responses = (const float *)j->frame->data[RESPONSES] + b.first_output;

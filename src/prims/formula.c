@@ -80,17 +80,12 @@ wk_term wk_formula_where(wk_formula *f, wk_term condition, wk_term a, wk_term b)
   return append(f, WK_OPCODE_WHERE, f->program[a].dtype, condition, a, b);
 }
 
-static wk_tensor *expand(wk_tensor *input, const wk_geometry *like) {
-  if (wk_geometry_same_sizes(&input->geo, like)) return input;
-  wk_geometry geo = input->geo;
-  return wk_geometry_expand(&geo, like->rank, like->sizes) ? wk_tensor_view(input, &geo) : NULL;
-}
-
 wk_tensor *wk_formula_store(wk_formula *f, wk_tensor *target) {
   if (!target || wk_failed()) return NULL;
   wk_formula_cast(f, f->length - 1, target->geo.dtype);
   wk_tensor *operands[1 + WK_MAX_VECTOR_INPUTS] = {target};
-  for (int i = 0; i < f->input_count; i++) operands[1 + i] = expand(f->inputs[i], &target->geo);
+  for (int i = 0; i < f->input_count; i++)
+    operands[1 + i] = wk_tensor_expand(f->inputs[i], target->geo.rank, target->geo.sizes);
   size_t bytes = (size_t)f->length * sizeof *f->program;
   bool ok = wk_launch(&wk_elementwise_kernel, f->program, bytes, 1, operands, 1 + f->input_count);
   return ok ? target : NULL;

@@ -57,19 +57,17 @@ static wk_box from_data(const wk_args *args) {
   nest n = {0};
   if (!measure(&n, data) || !check_items(&n, data, 0)) return WK_INVALID;
   wk_dtype dtype = wk_promotion_result(&n.promotion);
-  if (!wk_box_is_none(args->at[1]) && !wk_dtype_from_number(args->at[1].integer, &dtype))
-    return WK_INVALID;
+  if (!wk_unbox_dtype(args->at[1], &dtype)) return WK_INVALID;
   wk_tensor *host = wk_tensor_host(dtype, n.rank, n.sizes);
   char *next = host ? wk_tensor_address(host) : NULL;
   if (!host || !store_items(data, dtype, &next)) return WK_INVALID;
-  wk_tensor *literal = wk_tensor_literal(dtype, n.rank, n.sizes, wk_tensor_address(host));
-  return wk_box_tensor(wk_tensor_clone(literal));
+  host->storage->kind = WK_STORAGE_LITERAL;
+  return wk_box_tensor(wk_tensor_clone(host));
 }
 
 static wk_box from_tensor(const wk_args *args) {
   wk_dtype dtype = args->at[0].tensor->geo.dtype;
-  if (!wk_box_is_none(args->at[1]) && !wk_dtype_from_number(args->at[1].integer, &dtype))
-    return WK_INVALID;
+  if (!wk_unbox_dtype(args->at[1], &dtype)) return WK_INVALID;
   return wk_box_tensor(wk_tensor_cast(args->at[0].tensor, dtype));
 }
 

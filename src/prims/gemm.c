@@ -43,7 +43,7 @@ static int64_t choose_block_depth(const wk_gemm *gemm) {
   int64_t limit = (streams ? STREAM_BYTES : RIGHT_BLOCK_BYTES) /
                   wk_max(panel_row_bytes(gemm->routines), WK_CACHE_LINE);
   if (gemm->depth <= limit) return wk_max(gemm->depth, 1);
-  return wk_round_up(wk_ceil_div(gemm->depth, wk_ceil_div(gemm->depth, limit)), 16);
+  return wk_round_up(wk_run_length(gemm->depth, limit), 16);
 }
 
 /* Starts from the blocks that the cache calls for, and cuts them until the threads have equal

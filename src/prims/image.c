@@ -31,6 +31,7 @@ int64_t wk_image_pixel_stride(const wk_geometry *geo) {
   return wk_geometry_reshape(&rows, 1, &pixels) ? rows.strides[0] : -1;
 }
 
+/* The strides ascend from the channels through the positions to the batch, gaps allowed. */
 bool wk_image_suggests_channels_last(const wk_geometry *geo) {
   if (geo->rank < 4 || geo->rank > 5 || wk_geometry_numel(geo) == 0) return false;
 

@@ -305,12 +305,6 @@ static wk_tensor *apart_from(wk_tensor *input, const wk_tensor *output) {
   return input && input->storage == output->storage ? wk_tensor_clone(input) : input;
 }
 
-static wk_tensor *expanded_to(wk_tensor *tensor, const wk_geometry *like) {
-  if (!tensor) return NULL;
-  wk_geometry geo = tensor->geo;
-  return wk_geometry_expand(&geo, like->rank, like->sizes) ? wk_tensor_view(tensor, &geo) : NULL;
-}
-
 static wk_tensor *launch(const wk_kernel *kernel, wk_tensor *output, wk_tensor *input,
                          wk_tensor *const *indices, const wk_addressing *addressing) {
   const wk_geometry *items = kernel == &gather_kernel ? &output->geo : &input->geo;
@@ -322,7 +316,7 @@ static wk_tensor *launch(const wk_kernel *kernel, wk_tensor *output, wk_tensor *
       return wk_fail_null(WK_ERR_ARGUMENT, "indices must be int64 or int32, but are %s",
                           wk_dtype_name(dtype));
     wk_tensor *index = apart_from(wk_tensor_cast(indices[k], WK_INT64), output);
-    operands[FIRST_INDEX + k] = expanded_to(index, items);
+    operands[FIRST_INDEX + k] = wk_tensor_expand(index, items->rank, items->sizes);
   }
   int count = FIRST_INDEX + addressing->count;
   return wk_launch(kernel, addressing, sizeof *addressing, 1, operands, count) ? output : NULL;

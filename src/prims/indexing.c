@@ -116,13 +116,10 @@ static wk_box index_put_(const wk_args *args) {
   wk_tensor *table = args->at[0].tensor, *values = args->at[2].tensor;
   if (has_mask(args->at[1].list)) return wk_op_decompose(args->op, args->at, args->count);
   subscript sub;
-  wk_geometry geo = values->geo;
-  if (!read_subscript(&sub, &table->geo, args->at[1].list) ||
-      !wk_geometry_expand(&geo, sub.items.rank, sub.items.sizes))
-    return WK_INVALID;
+  if (!read_subscript(&sub, &table->geo, args->at[1].list)) return WK_INVALID;
+  values = wk_tensor_expand(values, sub.items.rank, sub.items.sizes);
   sub.addressing.combiner = args->at[3].boolean ? WK_COMBINE_ADD : WK_COMBINE_ASSIGN;
-  return wk_box_tensor(
-      wk_scatter(table, wk_tensor_view(values, &geo), sub.indices, &sub.addressing));
+  return wk_box_tensor(wk_scatter(table, values, sub.indices, &sub.addressing));
 }
 
 /* Whole slices of `table`, in a row-major result. */

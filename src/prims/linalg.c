@@ -234,11 +234,7 @@ static wk_tensor *make_operand(binding *b, const wk_lapack_operand *operand, wk_
 
   if (!has_dense_columns(&argument->geo, own))
     argument = wk_tensor_copy(empty_columns(&argument->geo, own == 2), argument);
-  if (!argument) return NULL;
-  wk_geometry expanded = argument->geo;
-  return wk_geometry_expand(&expanded, whole.rank, whole.sizes)
-             ? wk_tensor_view(argument, &expanded)
-             : NULL;
+  return wk_tensor_expand(argument, whole.rank, whole.sizes);
 }
 
 static bool fail_too_large(const wk_geometry *geo) {

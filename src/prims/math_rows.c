@@ -7,20 +7,6 @@
 #include "base/complex.h"
 #include "prims/special.h"
 
-static double python_remainder(double a, double b) {
-  double rest = fmod(a, b);
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
-/* floor(a / b) is one too many when the quotient rounds up to an integer, as 1 / 0.1 does. Taking
- * the exact remainder away first leaves a quotient that is an integer but for rounding. */
-static double floor_quotient(double a, double b) {
-  if (b == 0) return a / b;
-  double rest = fmod(a, b);
-  double quotient = nearbyint((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0));
-  return quotient == 0 ? copysign(0, a / b) : quotient;
-}
-
 static double scale_by_power_of_two(double a, double exponent) {
   const double beyond_any_range = 4096;
   return ldexp(a, (int)fmax(-beyond_any_range, fmin(exponent, beyond_any_range)));
@@ -34,9 +20,9 @@ static double gelu_tanh(double a) {
 #define REAL_BINARY(name, formula) WK_BINARY_ROW(name, double, double, formula)
 
 REAL_BINARY(pow_f64, pow(a, b))
-REAL_BINARY(div_floor_f64, floor_quotient(a, b))
+REAL_BINARY(div_floor_f64, wk_floor_quotient(a, b))
 REAL_BINARY(fmod_f64, fmod(a, b))
-REAL_BINARY(remainder_f64, python_remainder(a, b))
+REAL_BINARY(remainder_f64, wk_floor_remainder(a, b))
 REAL_BINARY(ldexp_f64, scale_by_power_of_two(a, b))
 REAL_BINARY(atan2_f64, atan2(a, b))
 REAL_BINARY(hypot_f64, hypot(a, b))

@@ -384,11 +384,10 @@ static wk_tensor *first_matrix(wk_tensor *tensor) {
 
 static wk_tensor *with_batches_of(wk_tensor *tensor, const wk_geometry *result) {
   if (!tensor) return NULL;
-  wk_geometry geo = tensor->geo, wanted = *result;
-  wanted.sizes[wanted.rank - 2] = row_count(&geo);
-  wanted.sizes[wanted.rank - 1] = column_count(&geo);
-  if (wk_geometry_same_sizes(&geo, &wanted)) return tensor;
-  return wk_geometry_expand(&geo, wanted.rank, wanted.sizes) ? wk_tensor_view(tensor, &geo) : NULL;
+  wk_geometry wanted = *result;
+  wanted.sizes[wanted.rank - 2] = row_count(&tensor->geo);
+  wanted.sizes[wanted.rank - 1] = column_count(&tensor->geo);
+  return wk_tensor_expand(tensor, wanted.rank, wanted.sizes);
 }
 
 /* The batches as one tall matrix, copied if no view can stack them. */

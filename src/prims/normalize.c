@@ -10,11 +10,6 @@
 #include "dispatch/dispatch.h"
 #include "prims/rows.h"
 
-static bool has_sizes(const wk_geometry *geo, int from, int rank, const int64_t *sizes) {
-  return from >= 0 && geo->rank - from == rank &&
-         memcmp(geo->sizes + from, sizes, (size_t)rank * sizeof *sizes) == 0;
-}
-
 /* An optional weight or bias. It may be float32 beside a narrower input. */
 static bool check_parameter(const char *name, const wk_tensor *parameter, wk_dtype input, int rank,
                             const int64_t *sizes) {
@@ -23,15 +18,20 @@ static bool check_parameter(const char *name, const wk_tensor *parameter, wk_dty
   if (dtype != input && dtype != wk_dtype_widened(input))
     return wk_fail(WK_ERR_ARGUMENT, "expected %s to have the input's dtype %s, but got %s", name,
                    wk_dtype_name(input), wk_dtype_name(dtype));
-  if (has_sizes(&parameter->geo, 0, rank, sizes)) return true;
+  if (wk_geometry_has_sizes(&parameter->geo, rank, sizes)) return true;
   return wk_fail(WK_ERR_ARGUMENT, "expected %s of shape %s, but got %s", name,
                  wk_ints_text(rank, sizes).text, wk_sizes_text(&parameter->geo).text);
+}
+
+static bool ends_with(const wk_geometry *geo, int count, const int64_t *sizes) {
+  return count <= geo->rank &&
+         memcmp(geo->sizes + geo->rank - count, sizes, (size_t)count * sizeof *sizes) == 0;
 }
 
 /* Returns how many dimensions `normalized_shape` has, or 0 on failure. */
 static int read_normalized_shape(wk_box box, const wk_geometry *input, int64_t *shape) {
   int count = wk_unbox_ints(box, shape);
-  if (count > 0 && has_sizes(input, input->rank - count, count, shape)) return count;
+  if (count > 0 && ends_with(input, count, shape)) return count;
   if (count >= 0)
     wk_fail(WK_ERR_ARGUMENT, "normalized_shape %s must be the last one or more sizes of input %s",
             wk_ints_text(count, shape).text, wk_sizes_text(input).text);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "dispatch/kernel.h"
 #include "dispatch/operator.h"
+#include "prims/image.h"
 #include "tensor/number.h"
 #include "tensor/wrapper.h"
 
@@ -75,35 +76,19 @@ static wk_box requires_grad(const wk_args *args) {
   return wk_box_bool(wk_tensor_is_tracked(args->at[0].tensor));
 }
 
-static bool names_channels_last(int64_t format, int dimensions) {
-  return (format == WK_CHANNELS_LAST && dimensions == 4) ||
-         (format == WK_CHANNELS_LAST_3D && dimensions == 5);
-}
-
 static wk_box is_contiguous(const wk_args *args) {
   const wk_geometry *geo = geometry_of(args);
   int64_t format = args->count > 1 ? args->at[1].integer : WK_CONTIGUOUS_FORMAT;
   if (format == WK_CONTIGUOUS_FORMAT || format == WK_PRESERVE_FORMAT)
     return wk_box_bool(wk_geometry_is_contiguous(geo));
-  return wk_box_bool(names_channels_last(format, geo->rank) && wk_geometry_is_channels_last(geo));
-}
-
-/* Whether the strides ascend from the channels through the positions to the batch, gaps allowed.
- * Strides that fit row-major order as well, as those of an [N, 1, 1, 1] tensor do, do not count. */
-static bool ascends_from_channels(const wk_geometry *geo) {
-  if (wk_geometry_numel(geo) == 0 || geo->strides[1] == 0) return false;
-  int64_t extent = geo->strides[1] * geo->sizes[1];
-  for (int d = geo->rank - 1; d >= 2; d--) {
-    if (geo->strides[d] < extent) return false;
-    extent = geo->strides[d] * geo->sizes[d];
-  }
-  return geo->strides[0] >= extent && extent != geo->strides[1];
+  return wk_box_bool(wk_format_is_channels_last(format, geo->rank) &&
+                     wk_geometry_is_channels_last(geo));
 }
 
 static wk_box is_strides_like_format(const wk_args *args) {
   const wk_geometry *geo = geometry_of(args);
-  return wk_box_bool(names_channels_last(args->at[1].integer, geo->rank) &&
-                     ascends_from_channels(geo));
+  return wk_box_bool(wk_format_is_channels_last(args->at[1].integer, geo->rank) &&
+                     wk_image_suggests_channels_last(geo));
 }
 
 static wk_box is_dense(const wk_args *args) {

@@ -208,8 +208,7 @@ static wk_box integers(const wk_args *args) {
 static wk_box permutation(const wk_args *args) {
   int64_t count = args->at[0].integer;
   wk_dtype dtype = WK_INT64;
-  if (!wk_box_is_none(args->at[1]) && !wk_dtype_from_number(args->at[1].integer, &dtype))
-    return WK_INVALID;
+  if (!wk_unbox_dtype(args->at[1], &dtype)) return WK_INVALID;
   if (!wk_dtype_check(dtype, WK_SET_INTEGER | WK_SET_FLOATING)) return WK_INVALID;
   if (count > 0 && count - 1 > last_consecutive_integer(dtype))
     return WK_FAIL_BOX(WK_ERR_ARGUMENT, "%s cannot hold every integer below %lld",

@@ -142,15 +142,10 @@ static bool find_cell(const char *name, recurrent_params *params) {
 static bool check_operand(const char *name, const wk_tensor *tensor, int rank,
                           const int64_t *sizes) {
   if (!tensor) return true;
-  if (tensor->geo.rank != rank ||
-      memcmp(tensor->geo.sizes, sizes, (size_t)rank * sizeof *sizes) != 0)
+  if (!wk_geometry_has_sizes(&tensor->geo, rank, sizes))
     return wk_fail(WK_ERR_ARGUMENT, "the %s must have sizes %s, not %s", name,
                    wk_ints_text(rank, sizes).text, wk_sizes_text(&tensor->geo).text);
   return wk_dtype_check(tensor->geo.dtype, WK_DTYPE_BIT(WK_FLOAT32));
-}
-
-static wk_tensor *contiguous_if_given(wk_tensor *tensor) {
-  return tensor ? wk_tensor_contiguous(tensor) : NULL;
 }
 
 /* Every step's state, and the last memory of an LSTM. */
@@ -182,8 +177,8 @@ static wk_box recurrent_layer(const wk_args *args) {
   wk_tensor *last_memory = memory ? wk_tensor_empty(WK_FLOAT32, WK_SHAPE(batch, hidden)) : NULL;
   projected = wk_tensor_contiguous(projected);
   state = wk_tensor_contiguous(state);
-  memory = contiguous_if_given(memory);
-  bias = contiguous_if_given(bias);
+  memory = wk_tensor_contiguous(memory);
+  bias = wk_tensor_contiguous(bias);
   if (!wk_launch(&recurrent_kernel, &params, sizeof params, 2,
                  WK_OPERANDS(states, last_memory, projected, state, memory, weight, bias)))
     return WK_INVALID;
@@ -192,9 +187,8 @@ static wk_box recurrent_layer(const wk_args *args) {
 }
 
 const wk_primitive wk_recurrent_primitives[] = {
-    {"wick::recurrent_layer(str cell, Tensor projected, Tensor state, Tensor? memory, Tensor "
-     "weight, "
-     "Tensor? bias, bool reverse) -> (Tensor, Tensor?)",
+    {"wick::recurrent_layer(str cell, Tensor projected, Tensor state, Tensor? memory, "
+     "Tensor weight, Tensor? bias, bool reverse) -> (Tensor, Tensor?)",
      recurrent_layer},
     {0},
 };

@@ -14,25 +14,16 @@ static wk_dtype compute_dtype(wk_dtype dtype) {
 
 /* The dtype of a sum or a product: the one asked for, or else int64 for integers and bools. */
 static bool accumulated_dtype(wk_box asked, wk_dtype input, wk_dtype *dtype) {
-  if (!wk_box_is_none(asked)) return wk_dtype_from_number(asked.integer, dtype);
   *dtype = wk_dtype_is_exact(input) ? WK_INT64 : input;
-  return true;
+  return wk_unbox_dtype(asked, dtype);
 }
 
 /* Reads one dimension or a list of them. None and an empty list mean all. */
 static bool read_dims(wk_box box, int rank, uint32_t *dims) {
-  int64_t listed[WK_MAX_RANK] = {box.integer};
-  int count = wk_box_is_sequence(box) ? wk_unbox_ints(box, listed) : !wk_box_is_none(box);
   uint32_t every = (1u << rank) - 1, named = 0;
-  for (int i = 0; i < count; i++) {
-    int dim;
-    if (!wk_wrap_dim(listed[i], rank, &dim)) return false;
-    if (named >> dim & 1)
-      return wk_fail(WK_ERR_ARGUMENT, "dim %d appears multiple times in the list of dims", dim);
-    named |= 1u << dim;
-  }
-  *dims = count ? named & every : every;
-  return count >= 0;
+  if (!wk_box_is_none(box) && !wk_unbox_dims(box, rank, &named)) return false;
+  *dims = named ? named & every : every;
+  return true;
 }
 
 static wk_tensor *without_dims(wk_tensor *tensor, uint32_t dims) {

@@ -7,6 +7,7 @@
 #include "dispatch/operator.h"
 #include "prims/copy.h"
 #include "prims/generator.h"
+#include "prims/special.h"
 
 typedef enum distribution { POISSON, BINOMIAL, GAMMA } distribution;
 
@@ -15,10 +16,7 @@ typedef enum distribution { POISSON, BINOMIAL, GAMMA } distribution;
 /* Above this, float64 cannot count. */
 #define MAX_MEAN 0x1p63
 
-static double log_factorial(double k) {
-  int sign;
-  return lgamma_r(k + 1, &sign);
-}
+static double log_factorial(double k) { return wk_log_gamma(k + 1); }
 
 /* Hormann's transformed rejection with a squeeze, PTRS (1993). */
 static double large_poisson(wk_generator *generator, double rate) {

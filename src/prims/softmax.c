@@ -101,8 +101,7 @@ static wk_tensor *empty_with_rows(const wk_geometry *like, int dim) {
 static wk_box softmax(const wk_args *args) {
   wk_tensor *input = args->at[0].tensor;
   wk_dtype dtype = input->geo.dtype;
-  if (!wk_box_is_none(args->at[2]) && !wk_dtype_from_number(args->at[2].integer, &dtype))
-    return WK_INVALID;
+  if (!wk_unbox_dtype(args->at[2], &dtype)) return WK_INVALID;
   int dim;
   if (!wk_dtype_check(dtype, WK_SET_FLOATING) ||
       !wk_wrap_dim(args->at[1].integer, input->geo.rank, &dim))

@@ -16,6 +16,20 @@ enum { ASYMPTOTIC_FROM = 12 };
 static bool is_integer(double x) { return x == floor(x); }
 static bool still_matters(double term, double sum) { return fabs(term) > DBL_EPSILON * fabs(sum); }
 
+double wk_floor_remainder(double a, double b) {
+  double rest = fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+/* floor(a / b) is one too many when the quotient rounds up to an integer, as 1 / 0.1 does. Taking
+ * the exact remainder away first leaves a quotient that is an integer but for rounding. */
+double wk_floor_quotient(double a, double b) {
+  if (b == 0) return a / b;
+  double rest = fmod(a, b);
+  double quotient = nearbyint((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0));
+  return quotient == 0 ? copysign(0, a / b) : quotient;
+}
+
 /* Plain lgamma writes a global. */
 double wk_log_gamma(double x) {
   int sign;

@@ -2,6 +2,10 @@
  * domains they give what PyTorch gives. */
 #pragma once
 
+/* Python's a % b, which is exact and has the divisor's sign, and the a // b that goes with it. */
+double wk_floor_remainder(double a, double b);
+double wk_floor_quotient(double a, double b);
+
 double wk_log_gamma(double x);
 double wk_digamma(double x);
 double wk_hurwitz_zeta(double s, double q);

@@ -184,24 +184,10 @@ static wk_box select_index(const wk_args *args) {
   return finish(args, &geo);
 }
 
-/* The dimensions that an int or a list of them names, a bit each. */
-static bool read_dims(wk_box dims, int rank, uint32_t *named) {
-  bool several = wk_box_is_sequence(dims);
-  *named = 0;
-  for (int i = 0; i < (several ? dims.list->count : 1); i++) {
-    int dim;
-    if (!wk_wrap_dim((several ? dims.list->at[i] : dims).integer, rank, &dim)) return false;
-    if (*named >> dim & 1)
-      return wk_fail(WK_ERR_ARGUMENT, "dimension %d appears more than once", dim);
-    *named |= 1u << dim;
-  }
-  return true;
-}
-
 static wk_box squeeze(const wk_args *args) {
   wk_geometry geo = self_of(args)->geo;
   uint32_t named = UINT32_MAX;
-  if (args->count > 1 && !read_dims(args->at[1], geo.rank, &named)) return WK_INVALID;
+  if (args->count > 1 && !wk_unbox_dims(args->at[1], geo.rank, &named)) return WK_INVALID;
   for (int d = geo.rank - 1; d >= 0; d--)
     if (geo.sizes[d] == 1 && (named >> d & 1)) remove_dim(&geo, d);
   return finish(args, &geo);
@@ -322,8 +308,7 @@ static wk_box view_as_complex(const wk_args *args) {
 
 static bool lay_out(wk_geometry *geo, wk_box format) {
   if (wk_box_is_none(format) || format.integer == WK_CONTIGUOUS_FORMAT) return true;
-  if (!(format.integer == WK_CHANNELS_LAST && geo->rank == 4) &&
-      !(format.integer == WK_CHANNELS_LAST_3D && geo->rank == 5))
+  if (!wk_format_is_channels_last(format.integer, geo->rank))
     return wk_fail(WK_ERR_ARGUMENT, "memory format %lld does not apply to the sizes %s",
                    (long long)format.integer, wk_sizes_text(geo).text);
   wk_geometry_lay_out_channels_last(geo);

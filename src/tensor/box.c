@@ -120,6 +120,19 @@ int wk_unbox_ints(wk_box list, int64_t values[WK_MAX_RANK]) {
   return list.list->count;
 }
 
+bool wk_unbox_dims(wk_box dims, int rank, uint32_t *named) {
+  bool several = wk_box_is_sequence(dims);
+  *named = 0;
+  for (int i = 0; i < (several ? dims.list->count : 1); i++) {
+    int dim;
+    if (!wk_wrap_dim((several ? dims.list->at[i] : dims).integer, rank, &dim)) return false;
+    if (*named >> dim & 1)
+      return wk_fail(WK_ERR_ARGUMENT, "dimension %d appears more than once", dim);
+    *named |= 1u << dim;
+  }
+  return true;
+}
+
 static bool same_real(double a, double b) {
   return (a == b && signbit(a) == signbit(b)) || (isnan(a) && isnan(b));
 }

@@ -75,6 +75,12 @@ bool wk_list_append(wk_list *list, wk_box item);
 bool wk_list_set(wk_list *list, int index, wk_box item);
 /* Reads a list of at most WK_MAX_RANK ints. Returns their number, or -1 on failure. */
 int wk_unbox_ints(wk_box list, int64_t values[WK_MAX_RANK]);
+/* Reads a dimension or a list of them, as a bit for each. Fails if one is named twice. */
+bool wk_unbox_dims(wk_box dims, int rank, uint32_t *named);
+/* Reads a ScalarType argument. For None it leaves `*dtype` as it is. */
+static inline bool wk_unbox_dtype(wk_box argument, wk_dtype *dtype) {
+  return wk_box_is_none(argument) || wk_dtype_from_number(argument.integer, dtype);
+}
 
 bool wk_dict_set(wk_dict *dict, wk_box key, wk_box value);
 /* Invalid, with no error, when the key is absent. */

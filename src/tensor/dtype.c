@@ -1,6 +1,7 @@
 #include "tensor/dtype.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/error.h"
 
@@ -38,6 +39,15 @@ wk_dtype wk_dtype_promote(wk_dtype a, wk_dtype b) {
 bool wk_dtype_check(wk_dtype dtype, wk_dtype_set accepted) {
   return (accepted & WK_DTYPE_BIT(dtype)) ||
          wk_fail(WK_ERR_ARGUMENT, "not defined for %s tensors", wk_dtype_name(dtype));
+}
+
+bool wk_dtype_from_name(const char *name, wk_dtype *dtype) {
+  for (int number = 0; number < WK_DTYPE_LIMIT; number++) {
+    if (!wk_dtype_is_valid(number) || strcmp(name, wk_dtypes[number].name) != 0) continue;
+    *dtype = (wk_dtype)number;
+    return true;
+  }
+  return false;
 }
 
 bool wk_dtype_from_number(int64_t number, wk_dtype *dtype) {

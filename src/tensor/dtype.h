@@ -63,5 +63,7 @@ enum {
 
 /* Fails, naming the dtype, unless it is in the set. */
 bool wk_dtype_check(wk_dtype dtype, wk_dtype_set accepted);
+/* The dtype that wk_dtype_name calls so. False, with no error, if there is none. */
+bool wk_dtype_from_name(const char *name, wk_dtype *dtype);
 /* Reads a ScalarType argument, failing for one that Wick lacks. */
 bool wk_dtype_from_number(int64_t number, wk_dtype *dtype);

@@ -138,11 +138,15 @@ bool wk_geometry_may_overlap_itself(const wk_geometry *geo) {
   return false;
 }
 
-bool wk_geometry_same_sizes(const wk_geometry *a, const wk_geometry *b) {
-  if (a->rank != b->rank) return false;
-  for (int d = 0; d < a->rank; d++)
-    if (a->sizes[d] != b->sizes[d]) return false;
+bool wk_geometry_has_sizes(const wk_geometry *geo, int rank, const int64_t *sizes) {
+  if (geo->rank != rank) return false;
+  for (int d = 0; d < rank; d++)
+    if (geo->sizes[d] != sizes[d]) return false;
   return true;
+}
+
+bool wk_geometry_same_sizes(const wk_geometry *a, const wk_geometry *b) {
+  return wk_geometry_has_sizes(a, b->rank, b->sizes);
 }
 
 bool wk_geometry_equal(const wk_geometry *a, const wk_geometry *b) {
@@ -150,6 +154,12 @@ bool wk_geometry_equal(const wk_geometry *a, const wk_geometry *b) {
   for (int d = 0; d < a->rank; d++)
     if (a->sizes[d] > 1 && a->strides[d] != b->strides[d]) return false;
   return true;
+}
+
+bool wk_geometry_same_elements(const wk_geometry *a, const wk_geometry *b) {
+  return a->dtype == b->dtype && a->offset == b->offset &&
+         wk_geometry_numel(a) == wk_geometry_numel(b) && wk_geometry_is_dense(a) &&
+         wk_geometry_is_dense(b);
 }
 
 /* Counting from the innermost dimension, with 1 past the outermost. */

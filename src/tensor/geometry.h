@@ -37,6 +37,10 @@ int64_t wk_geometry_span(const wk_geometry *geo);
 /* As in PyTorch, these ignore the strides of dimensions of size 1. */
 bool wk_geometry_is_contiguous(const wk_geometry *geo);
 bool wk_geometry_is_channels_last(const wk_geometry *geo);
+/* Whether a MemoryFormat argument asks for that layout, in a tensor of this rank. */
+static inline bool wk_format_is_channels_last(int64_t format, int rank) {
+  return (format == WK_CHANNELS_LAST && rank == 4) || (format == WK_CHANNELS_LAST_3D && rank == 5);
+}
 /* Some permutation of it is contiguous: no gaps and no element twice. */
 bool wk_geometry_is_dense(const wk_geometry *geo);
 /* Some dimension repeats an element, so it cannot be written. */
@@ -44,9 +48,12 @@ bool wk_geometry_is_broadcast(const wk_geometry *geo);
 /* False only if each element surely has a place of its own. */
 bool wk_geometry_may_overlap_itself(const wk_geometry *geo);
 
+bool wk_geometry_has_sizes(const wk_geometry *geo, int rank, const int64_t *sizes);
 bool wk_geometry_same_sizes(const wk_geometry *a, const wk_geometry *b);
 /* Same dtype, sizes, offset, and strides where they matter. */
 bool wk_geometry_equal(const wk_geometry *a, const wk_geometry *b);
+/* Both are dense over the same elements, whatever their sizes and order. */
+bool wk_geometry_same_elements(const wk_geometry *a, const wk_geometry *b);
 
 /* Grows the sizes of `result` to their broadcast with those of `other`, or fails naming both. */
 bool wk_geometry_broadcast(wk_geometry *result, const wk_geometry *other);

@@ -6,6 +6,17 @@
 #include "base/error.h"
 #include "base/half.h"
 
+void *wk_element_at(const wk_tensor *tensor, int64_t position) {
+  const wk_geometry *geo = &tensor->geo;
+  int64_t offset = geo->offset;
+  for (int d = geo->rank - 1; d > 0; d--) {
+    offset += position % geo->sizes[d] * geo->strides[d];
+    position /= geo->sizes[d];
+  }
+  if (geo->rank > 0) offset += position * geo->strides[0];
+  return (char *)tensor->storage->data + offset * wk_dtype_size(geo->dtype);
+}
+
 wk_box wk_element_load(wk_dtype dtype, const void *element) {
   const float *floats = element;
   const double *doubles = element;

@@ -3,6 +3,8 @@
 
 #include "tensor/box.h"
 
+/* The address of the element at a row-major position, in a tensor that has data. */
+void *wk_element_at(const wk_tensor *tensor, int64_t position);
 /* One element as a bool, int, float or complex box. */
 wk_box wk_element_load(wk_dtype dtype, const void *element);
 /* Stores a number with the conversion of Tensor.to(): it truncates and wraps, and never fails. */

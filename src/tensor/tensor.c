@@ -120,6 +120,12 @@ wk_tensor *wk_tensor_view(wk_tensor *base, const wk_geometry *geo) {
   return view;
 }
 
+wk_tensor *wk_tensor_expand(wk_tensor *tensor, int rank, const int64_t *sizes) {
+  if (!tensor || wk_geometry_has_sizes(&tensor->geo, rank, sizes)) return tensor;
+  wk_geometry geo = tensor->geo;
+  return wk_geometry_expand(&geo, rank, sizes) ? wk_tensor_view(tensor, &geo) : NULL;
+}
+
 static wk_tensor *allocate(const wk_geometry *geo, bool fake) {
   size_t bytes = 0;
   if (wk_failed() || !wk_geometry_measure(geo, &bytes)) return NULL;

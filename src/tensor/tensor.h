@@ -63,6 +63,8 @@ bool wk_geometry_measure(const wk_geometry *geo, size_t *bytes);
 wk_tensor *wk_tensor_over(wk_storage *storage, const wk_geometry *geo);
 /* Another view of the same storage, checked likewise. */
 wk_tensor *wk_tensor_view(wk_tensor *base, const wk_geometry *geo);
+/* A view that is stretched to these sizes, or the tensor itself if it has them. */
+wk_tensor *wk_tensor_expand(wk_tensor *tensor, int rank, const int64_t *sizes);
 
 /* As wk_tensor_empty, but with the strides of `geo`; dense in the order of `like`. */
 wk_tensor *wk_tensor_empty_strided(const wk_geometry *geo);

@@ -156,7 +156,7 @@ static void an_empty_reduction_gives_its_identity_or_fails(void **state) {
 static void bad_arguments_are_named(void **state) {
   wk_box x = TENSOR(wk_test_random(WK_INT64, WK_SHAPE(2, 2)));
   WK_CALL("aten::sum.dim_IntList", x, wk_box_ints(WK_SHAPE(1, -1)));
-  assert_failed_with("dim 1 appears multiple times");
+  assert_failed_with("dimension 1 appears more than once");
   WK_CALL("aten::mean.dim", x, WK_NONE);
   assert_failed_with("int64");
 }

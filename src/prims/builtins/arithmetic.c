@@ -5,6 +5,7 @@
 
 #include "base/complex.h"
 #include "prims/builtins/builtins.h"
+#include "prims/special.h"
 
 typedef enum operation {
   ADD,
@@ -109,17 +110,12 @@ static wk_box float_power(double base, double exponent) {
                        : WK_RAISE("OverflowError: the power is too large for a float");
 }
 
-/* The remainder is exact and has the divisor's sign; the quotient is the one that goes with it. */
 static wk_box float_divide(operation op, double a, double b) {
   if (b == 0) return division_by_zero();
   if (op == DIVIDE) return wk_box_float(a / b);
-  double rest = fmod(a, b), quotient = round((a - rest) / b);
-  if (rest != 0 && (rest < 0) != (b < 0)) {
-    rest += b;
-    quotient -= 1;
-  }
-  if (op == REMAINDER) return wk_box_float(rest == 0 ? copysign(0, b) : rest);
-  return wk_box_float(quotient == 0 ? copysign(0, a / b) : quotient);
+  if (op == FLOOR_DIVIDE) return wk_box_float(wk_floor_quotient(a, b));
+  /* Unlike PyTorch, Python gives even a zero the divisor's sign. */
+  return wk_box_float(copysign(wk_floor_remainder(a, b), b));
 }
 
 static wk_box on_floats(operation op, double a, double b) {

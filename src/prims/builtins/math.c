@@ -3,16 +3,11 @@
 #include <math.h>
 
 #include "prims/builtins/builtins.h"
+#include "prims/special.h"
 
 static double degrees(double x) { return x * (180 / M_PI); }
 static double radians(double x) { return x * (M_PI / 180); }
 static double log_to_base(double x, double base) { return base > 0 ? log(x) / log(base) : NAN; }
-
-/* lgamma itself writes a global. */
-static double log_gamma(double x) {
-  int sign;
-  return lgamma_r(x, &sign);
-}
 
 /* Each is the operator's name and the C function. */
 // clang-format off
@@ -20,7 +15,7 @@ static double log_gamma(double x) {
   X(sqrt, sqrt) X(exp, exp) X(expm1, expm1) X(log, log) X(log10, log10) X(log1p, log1p)            \
   X(sin, sin) X(cos, cos) X(tan, tan) X(asin, asin) X(acos, acos) X(atan, atan)                    \
   X(sinh, sinh) X(cosh, cosh) X(tanh, tanh) X(asinh, asinh) X(acosh, acosh) X(atanh, atanh)        \
-  X(erf, erf) X(erfc, erfc) X(gamma, tgamma) X(lgamma, log_gamma) X(fabs, fabs)                    \
+  X(erf, erf) X(erfc, erfc) X(gamma, tgamma) X(lgamma, wk_log_gamma) X(fabs, fabs)                 \
   X(degrees, degrees) X(radians, radians)
 // clang-format on
 

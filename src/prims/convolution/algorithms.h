@@ -70,8 +70,3 @@ void wk_convolution_pack(const wk_call *call, int operand, const void *source, v
                          wk_pool *pool);
 /* Whether the weight has no NaN or infinity, so that its products with zero are all zero. */
 bool wk_convolution_weight_is_finite(const float *packed, size_t packed_size);
-
-/* Where piece `index` starts when `total` is cut into `pieces` that differ by at most one. */
-static inline int64_t wk_even_cut(int64_t total, int64_t pieces, int64_t index) {
-  return index * (total / pieces) + wk_min(index, total % pieces);
-}

@@ -203,7 +203,7 @@ static void convolve_rows(const chain_work *work, int index, row_range rows, row
   int64_t cuts = wk_ceil_div(pixels, extent.item_limit);
   wk_convolution_part part = {.panels = extent.panels};
   for (int64_t i = 1; i <= cuts; i++, part.first_item += part.items) {
-    part.items = wk_even_cut(pixels, cuts, i) - part.first_item;
+    part.items = wk_run_start(pixels, cuts, i) - part.first_item;
     algorithm->run(&conv, &data, &part, work->scratch + work->state->scratch_offset);
   }
 }
@@ -252,15 +252,15 @@ static void run_task(void *context, int64_t task, int thread) {
   const stage *last = &state->stages[state->count - 1];
   float *output = job->frame->data[WK_PRODUCT_OUTPUT];
   int64_t height = last->conv.out.size[WK_HEIGHT];
-  int64_t end = wk_even_cut(output_rows(state), state->tasks, task + 1);
+  int64_t end = wk_run_start(output_rows(state), state->tasks, task + 1);
   chain_work work = {state, job->frame->data, wk_frame_scratch(job->frame, thread)};
-  for (int64_t row = wk_even_cut(output_rows(state), state->tasks, task), count; row < end;
+  for (int64_t row = wk_run_start(output_rows(state), state->tasks, task), count; row < end;
        row += count) {
     int64_t begin = row % height;
     if (begin == 0) memset(work.kept, 0, sizeof work.kept);
     work.image = row / height;
     int64_t left = wk_min(end - row, height - begin);
-    count = wk_ceil_div(left, wk_ceil_div(left, state->band_rows));
+    count = wk_run_length(left, state->band_rows);
     make_rows(&work, state->count - 1, (row_range){begin, begin + count},
               output + row * last->row_floats);
   }

@@ -62,11 +62,6 @@ static void multiply_block(const direct_work *work, wk_gemm_tile tile, wk_gemm_g
   }
 }
 
-/* The longest of the fewest equal pieces of `total` that are each at most `limit`. */
-static int64_t even_piece(int64_t total, int64_t limit) {
-  return wk_ceil_div(total, wk_ceil_div(total, wk_max(limit, 1)));
-}
-
 /* A block is a stretch of the panel: whole runs, a piece of one, or the same piece of all. */
 static void multiply_panel(const direct_work *work, int64_t panel) {
   const wk_convolution *conv = work->conv;
@@ -85,8 +80,8 @@ static void multiply_panel(const direct_work *work, int64_t panel) {
 
   int64_t limit = PANEL_BLOCK_BYTES / (int64_t)sizeof(float) / width;
   int64_t block_runs =
-      conv->rows_per_input > 1 ? runs->count : even_piece(runs->count, limit / runs->length);
-  int64_t block_length = even_piece(runs->length, limit / conv->rows_per_input);
+      conv->rows_per_input > 1 ? runs->count : wk_run_length(runs->count, limit / runs->length);
+  int64_t block_length = wk_run_length(runs->length, limit / conv->rows_per_input);
   const float *weight = data->weight + panel * runs->count * runs->length * width;
   for (int64_t run = 0; run < runs->count; run += block_runs)
     for (int64_t start = 0; start < runs->length; start += block_length) {

@@ -117,11 +117,11 @@ static void run_part(void *context, int64_t task, int thread) {
   const convolution_job *job = context;
   const method *how = job->how;
   int64_t down = task / how->panel_cuts, across = task % how->panel_cuts;
-  wk_convolution_part part = {.first_item = wk_even_cut(how->extent.items, how->item_cuts, down),
+  wk_convolution_part part = {.first_item = wk_run_start(how->extent.items, how->item_cuts, down),
                               .first_panel =
-                                  wk_even_cut(how->extent.panels, how->panel_cuts, across)};
-  part.items = wk_even_cut(how->extent.items, how->item_cuts, down + 1) - part.first_item;
-  part.panels = wk_even_cut(how->extent.panels, how->panel_cuts, across + 1) - part.first_panel;
+                                  wk_run_start(how->extent.panels, how->panel_cuts, across)};
+  part.items = wk_run_start(how->extent.items, how->item_cuts, down + 1) - part.first_item;
+  part.panels = wk_run_start(how->extent.panels, how->panel_cuts, across + 1) - part.first_panel;
   how->algorithm->run(&job->state->conv, &job->data, &part, wk_frame_scratch(job->frame, thread));
 }
 

@@ -152,9 +152,9 @@ static void run(const wk_convolution *conv, const wk_convolution_data *data,
   int64_t groups = wk_max(wk_ceil_div(part->panels, work.kernels->most_panels),
                           part->panels / work.kernels->fewest_panels);
   for (int64_t i = 0; i < groups; i++) {
-    int64_t first = wk_even_cut(part->panels, groups, i);
+    int64_t first = wk_run_start(part->panels, groups, i);
     multiply_panels(&work, part->first_panel + first,
-                    wk_even_cut(part->panels, groups, i + 1) - first);
+                    wk_run_start(part->panels, groups, i + 1) - first);
   }
 }
 

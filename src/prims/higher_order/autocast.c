@@ -122,8 +122,7 @@ static wk_box run_region(const wk_args *args) {
   bool on_cpu = strcmp(args->at[DEVICE].string->text, "cpu") == 0,
        enabled = args->at[ENABLED].boolean;
   region r = {{intercept}, on_cpu ? &cpu_policy : &gpu_policy, on_cpu ? WK_BFLOAT16 : WK_FLOAT16};
-  if (!wk_box_is_none(args->at[DTYPE]) && !wk_dtype_from_number(args->at[DTYPE].integer, &r.dtype))
-    return WK_INVALID;
+  if (!wk_unbox_dtype(args->at[DTYPE], &r.dtype)) return WK_INVALID;
   /* On the CPU, PyTorch turns the region off for a dtype that is not a narrow one. */
   if (on_cpu && wk_dtype_widened(r.dtype) == r.dtype) enabled = false;
   if (enabled) wk_mode_push(&r.mode);

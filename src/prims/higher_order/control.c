@@ -105,11 +105,7 @@ static bool take_results(scan_loop *loop, wk_box results, bool first) {
   while (first && skipped + columns->count < results.list->count)
     if (!wk_list_append(columns, wk_box_list(NULL, 0))) return false;
   if (!has_count(results, skipped + columns->count)) return false;
-  for (int i = 0; i < carried->count; i++) {
-    wk_box old = carried->at[i];
-    carried->at[i] = wk_box_retain(results.list->at[i]);
-    wk_box_release(old);
-  }
+  for (int i = 0; i < carried->count; i++) wk_list_set(carried, i, results.list->at[i]);
   for (int i = 0; i < columns->count; i++)
     if (!wk_list_append(columns->at[i].list, results.list->at[skipped + i])) return false;
   return true;
