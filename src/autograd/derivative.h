@@ -2,10 +2,10 @@
  *
  * A function asks for what it needs by the names of its own parameters, and just that is saved:
  *
- *   grad, grad1, ...       the gradient of each result; zeros, or None if it is Optional, when
- * absent result, result1, ...   each result NAME                   that argument, as it was before
- * the call; `input` stands for `self` NAME_sizes, NAME_dtype those of a tensor argument, which is
- * not itself kept
+ *   grad, grad1, ...         the gradient of each result; if absent, zeros or an Optional's None
+ *   result, result1, ...     each result
+ *   NAME                     that argument, as it was before the call; `input` stands for `self`
+ *   NAME_sizes, NAME_dtype   those of a tensor argument, which is not itself kept
  *
  * A gradient may be broadcast or have another dtype, and may be None. */
 #pragma once

@@ -6,8 +6,8 @@
 #include "opinfo/values.h"
 #include "tensor/number.h"
 
-/* SplitMix64, which leaves the generator of the random operators alone. */
-double wk_samples_uniform(wk_samples *samples) {
+/* In [0, 1), by SplitMix64, which leaves the generator of the random operators alone. */
+static double uniform(wk_samples *samples) {
   uint64_t z = samples->random_state += UINT64_C(0x9e3779b97f4a7c15);
   z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
   z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
@@ -15,11 +15,11 @@ double wk_samples_uniform(wk_samples *samples) {
 }
 
 static double draw(wk_samples *samples, wk_opinfo_range range) {
-  return range.low + wk_samples_uniform(samples) * (range.high - range.low);
+  return range.low + uniform(samples) * (range.high - range.low);
 }
 
 static wk_box random_number(wk_samples *samples, wk_dtype dtype, wk_opinfo_range range) {
-  if (dtype == WK_BOOL) return wk_box_bool(range.low > 0 || wk_samples_uniform(samples) < 0.5);
+  if (dtype == WK_BOOL) return wk_box_bool(range.low > 0 || uniform(samples) < 0.5);
   if (wk_dtype_is_exact(dtype)) {
     double low = ceil(dtype == WK_UINT8 ? fmax(range.low, 0) : range.low);
     return wk_box_float(floor(draw(samples, (wk_opinfo_range){low, fmax(ceil(range.high), low)})));

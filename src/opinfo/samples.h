@@ -37,8 +37,6 @@ typedef struct wk_sample_call {
 void wk_sample_call_push(wk_sample_call *call, const char *name, wk_box value);
 void wk_samples_add(wk_samples *samples, const wk_sample_call *call);
 
-/* Uniform in [0, 1). */
-double wk_samples_uniform(wk_samples *samples);
 wk_tensor *wk_samples_tensor(wk_samples *samples, wk_dtype dtype, wk_opinfo_range range,
                              int64_t rank, const int64_t *sizes);
 

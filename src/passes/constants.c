@@ -121,7 +121,7 @@ static bool skip_empty_loop(wk_rewriter *rewriter, wk_node *node) {
 }
 
 bool wk_pass_propagate_constants(wk_graph *graph) {
-  static const wk_rule rules[] = {
+  static const wk_rewrite_rule rules[] = {
       {WK_NODE_OPERATOR, NULL, fold_operator},     {WK_NODE_LIST, NULL, fold_sequence},
       {WK_NODE_TUPLE, NULL, fold_sequence},        {WK_NODE_UNPACK, NULL, fold_unpack},
       {WK_NODE_IS_INSTANCE, NULL, fold_type_test}, {WK_NODE_REFINE, NULL, fold_refinement},

@@ -99,7 +99,7 @@ static bool inline_call(wk_rewriter *rewriter, wk_node *call) {
 }
 
 bool wk_pass_inline(wk_graph *graph) {
-  static const wk_rule rules[] = {{WK_NODE_CALL, NULL, inline_call}};
+  static const wk_rewrite_rule rules[] = {{WK_NODE_CALL, NULL, inline_call}};
   return wk_graph_rewrite(graph, rules, WK_COUNT(rules));
 }
 

@@ -124,7 +124,7 @@ static bool simplify_branches(wk_rewriter *rewriter, wk_node *node) {
 }
 
 bool wk_pass_peephole(wk_graph *graph) {
-  static const wk_rule rules[] = {
+  static const wk_rewrite_rule rules[] = {
       {WK_NODE_IS_INSTANCE, NULL, decide_type_test},
       {WK_NODE_REFINE, NULL, drop_needless_refinement},
       {WK_NODE_UNPACK, NULL, unpack_known_items},

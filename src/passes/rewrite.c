@@ -11,7 +11,7 @@ enum { MAX_REWRITES = 1 << 24 };
 
 struct wk_rewriter {
   wk_graph *graph;
-  const wk_rule *rules;
+  const wk_rewrite_rule *rules;
   int rule_count, rewrites;
   WK_VECTOR(wk_value *) replacements; /* by id */
   bool *escapes;                      /* by id, for the values that were there at the start */
@@ -81,7 +81,7 @@ static void resolve(const wk_rewriter *rewriter, wk_values *values) {
 static bool apply_a_rule(wk_rewriter *rewriter, wk_node *node) {
   rewriter->graph->source = node->source;
   for (int i = 0; i < rewriter->rule_count; i++) {
-    const wk_rule *rule = &rewriter->rules[i];
+    const wk_rewrite_rule *rule = &rewriter->rules[i];
     if (rule->kind != node->kind || (rule->op && !wk_node_is_operator(node, rule->op))) continue;
     if (rule->apply(rewriter, node)) return true;
   }
@@ -106,7 +106,7 @@ static bool rewrite_block(wk_rewriter *rewriter, wk_block *block) {
   return !wk_failed();
 }
 
-bool wk_graph_rewrite(wk_graph *graph, const wk_rule *rules, int count) {
+bool wk_graph_rewrite(wk_graph *graph, const wk_rewrite_rule *rules, int count) {
   if (!graph || wk_failed()) return false;
   if (graph->code) return wk_fail(WK_ERR_INTERNAL, "the graph %s is sealed", graph->name);
   wk_rewriter rewriter = {.graph = graph, .rules = rules, .rule_count = count};

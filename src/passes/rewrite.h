@@ -8,13 +8,13 @@ typedef struct wk_rewriter wk_rewriter;
 
 /* A rule declines by returning false. Otherwise it has replaced all of the node's outputs, and the
  * driver removes the node and goes on with whatever the rule put before it. */
-typedef struct wk_rule {
+typedef struct wk_rewrite_rule {
   wk_node_kind kind;
   const char *op; /* for an operator, its full name; NULL matches any */
   bool (*apply)(wk_rewriter *rewriter, wk_node *node);
-} wk_rule;
+} wk_rewrite_rule;
 
-bool wk_graph_rewrite(wk_graph *graph, const wk_rule *rules, int count);
+bool wk_graph_rewrite(wk_graph *graph, const wk_rewrite_rule *rules, int count);
 
 /* Makes later uses of `old` use `replacement`. False if that is NULL. */
 bool wk_rewriter_replace(wk_rewriter *rewriter, wk_value *old, wk_value *replacement);

@@ -103,7 +103,8 @@ static bool run_print(const wk_call *call, const wk_frame *frame) {
   return true;
 }
 
-bool wk_launch_print(const char *text, size_t length) {
+/* An ordered kernel, so under a plan it happens at each run, and not while planning. */
+static bool launch_print(const char *text, size_t length) {
   static const wk_kernel kernel = {.name = "print", .flags = WK_KERNEL_ORDERED, .run = run_print};
   return wk_launch(&kernel, text, length, 0, NULL, 0);
 }
@@ -119,7 +120,7 @@ static wk_box to_string(const wk_args *args) {
 
 static wk_box print(const wk_args *args) {
   wk_box line = to_string(args);
-  bool printed = wk_box_ok(line) && wk_launch_print(line.string->text, line.string->length);
+  bool printed = wk_box_ok(line) && launch_print(line.string->text, line.string->length);
   return printed ? WK_NONE : WK_INVALID;
 }
 

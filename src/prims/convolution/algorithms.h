@@ -30,10 +30,6 @@ typedef struct wk_convolution_algorithm {
 } wk_convolution_algorithm;
 
 extern const wk_convolution_algorithm wk_depthwise_algorithm;
-static inline bool wk_weight_is_depthwise(const wk_geometry *weight, int64_t groups) {
-  return weight->sizes[0] == groups && weight->sizes[1] == 1;
-}
-
 /* For any convolution whose weight is not packed as depthwise. */
 extern const wk_convolution_algorithm wk_direct_algorithm;
 wk_convolution_extent wk_direct_measure(const wk_convolution *conv);

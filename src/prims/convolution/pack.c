@@ -86,7 +86,8 @@ static void begin_job(pack_job *job, const wk_call *call, int operand) {
   job->routines = &wk_gemm_kernels()->f32;
   job->filters = wk_image_of(weight);
   job->input_stride = weight->strides[1];
-  job->groups = wk_weight_is_depthwise(weight, params->groups) ? 1 : params->groups;
+  bool is_depthwise = weight->sizes[0] == params->groups && weight->sizes[1] == 1;
+  job->groups = is_depthwise ? 1 : params->groups;
   job->group_outputs = weight->sizes[0] / job->groups;
   job->group_panels = wk_ceil_div(job->group_outputs, job->routines->panel_width);
   bool taps_innermost = wk_winograd_may_suit(weight, params);
