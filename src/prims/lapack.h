@@ -1,4 +1,4 @@
-/* The LAPACK routines that Wick calls, each on one problem. linalg.c checks and batches them.
+/* The LAPACK routines that Wick calls, each on one problem. lapack_kernel.c batches them.
  *
  * LAPACK answers a bad argument by printing or aborting, trusts its pivots, and may never return
  * from iterating on a NaN. So each routine's row states all that it assumes, and nothing reaches it

@@ -1,41 +1,16 @@
-/* The matrix product: wk_matmul_kernel, and the primitive under every operator of ops/matmul.py.
+/* The kernels of the matrix product, plain and grouped.
  *
- * The kernel computes in float32, float64, int64 or complex128; the weight of a float32 product may
+ * They compute in float32, float64, int64 or complex128; the weight of a float32 product may
  * be float16, bfloat16 or int8. A column-major output is computed as the transposed product, in
- * which the weight is the left operand and needs no packing.
- *
- * The grouped product of a mixture of experts multiplies each run of rows by its own weight. Its
- * kernel reads where the runs end as it goes, so one plan serves every routing of the tokens. */
+ * which the weight is the left operand and needs no packing. */
+#include "prims/matmul.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "dispatch/dispatch.h"
-#include "dispatch/operator.h"
-#include "prims/copy.h"
-#include "prims/epilogue.h"
 #include "prims/gemm.h"
 #include "tensor/walk.h"
-
-static int64_t row_count(const wk_geometry *geo) { return geo->sizes[geo->rank - 2]; }
-static int64_t column_count(const wk_geometry *geo) { return geo->sizes[geo->rank - 1]; }
-static int64_t row_stride(const wk_geometry *geo) { return geo->strides[geo->rank - 2]; }
-static int64_t column_stride(const wk_geometry *geo) { return geo->strides[geo->rank - 1]; }
-
-static int64_t batch_count(const wk_geometry *geo) {
-  int64_t count = 1;
-  for (int d = 0; d < geo->rank - 2; d++) count *= geo->sizes[d];
-  return count;
-}
-
-/* The first matrix of a stack. */
-static wk_geometry matrix_geometry(const wk_geometry *geo) {
-  return (wk_geometry){geo->dtype,
-                       2,
-                       geo->offset,
-                       {row_count(geo), column_count(geo)},
-                       {row_stride(geo), column_stride(geo)}};
-}
 
 /* NULL for a pair of dtypes that has none. */
 static const wk_gemm_routines *find_routines(const wk_call *call) {
@@ -286,8 +261,6 @@ const wk_kernel wk_matmul_kernel = {
     .describe = matmul_describe,
 };
 
-/* Output [M, N] and input [M, K] are contiguous, with N > 1 so that no product is transposed. The
- * weight is [groups, K, N], and the int64 row at which each group ends takes the bias's place. */
 enum { GROUP_ENDS = WK_PRODUCT_BIAS };
 
 /* Readies the product of all rows with one weight. Fewer rows need no more scratch memory. */
@@ -329,7 +302,7 @@ static bool grouped_run(const wk_call *call, const wk_frame *frame) {
   return true;
 }
 
-static const wk_kernel grouped_matmul_kernel = {
+const wk_kernel wk_grouped_matmul_kernel = {
     .name = "grouped_matmul",
     .flags = WK_KERNEL_FLUSHES_DENORMALS,
     .state_size = sizeof(matmul_state),
@@ -338,128 +311,4 @@ static const wk_kernel grouped_matmul_kernel = {
     .packed_size = matmul_packed_size,
     .pack = matmul_pack,
     .flops = wk_matmul_flops,
-};
-
-static bool check_operands(const wk_geometry *input, const wk_geometry *weight,
-                           const wk_tensor *bias) {
-  if (input->rank < 2 || weight->rank < 2 || column_count(input) != row_count(weight))
-    return wk_fail(WK_ERR_ARGUMENT, "matrices of sizes %s and %s cannot be multiplied",
-                   wk_sizes_text(input).text, wk_sizes_text(weight).text);
-  wk_dtype other = bias && weight->dtype == input->dtype ? bias->geo.dtype : weight->dtype;
-  if (other != input->dtype)
-    return wk_fail(WK_ERR_ARGUMENT, "the operands must have one dtype, not %s and %s",
-                   wk_dtype_name(input->dtype), wk_dtype_name(other));
-  if (bias && (bias->geo.rank != 1 || bias->geo.sizes[0] != column_count(weight)))
-    return wk_fail(WK_ERR_ARGUMENT, "a bias of sizes %s does not fit a weight of sizes %s",
-                   wk_sizes_text(&bias->geo).text, wk_sizes_text(weight).text);
-  return wk_dtype_check(input->dtype, WK_SET_ALL & ~WK_SET_BOOL);
-}
-
-static wk_dtype compute_dtype(wk_dtype dtype) {
-  if (wk_dtype_is_exact(dtype)) return WK_INT64;
-  return wk_dtype_is_complex(dtype) ? WK_COMPLEX128 : wk_dtype_widened(dtype);
-}
-
-static wk_tensor *empty_result(const wk_geometry *input, const wk_geometry *weight) {
-  wk_geometry result = *input, other = *weight;
-  result.rank -= 2;
-  other.rank -= 2;
-  if (!wk_geometry_broadcast(&result, &other)) return NULL;
-  result.sizes[result.rank] = row_count(input);
-  result.sizes[result.rank + 1] = column_count(weight);
-  return wk_tensor_empty(compute_dtype(input->dtype), result.rank + 2, result.sizes);
-}
-
-static bool is_one_matrix(const wk_geometry *geo) {
-  for (int d = 0; d < geo->rank - 2; d++)
-    if (geo->sizes[d] != 1 && geo->strides[d] != 0) return false;
-  return true;
-}
-
-static wk_tensor *first_matrix(wk_tensor *tensor) {
-  if (tensor->geo.rank == 2) return tensor;
-  wk_geometry first = matrix_geometry(&tensor->geo);
-  return wk_tensor_view(tensor, &first);
-}
-
-static wk_tensor *with_batches_of(wk_tensor *tensor, const wk_geometry *result) {
-  if (!tensor) return NULL;
-  wk_geometry wanted = *result;
-  wanted.sizes[wanted.rank - 2] = row_count(&tensor->geo);
-  wanted.sizes[wanted.rank - 1] = column_count(&tensor->geo);
-  return wk_tensor_expand(tensor, wanted.rank, wanted.sizes);
-}
-
-/* The batches as one tall matrix, copied if no view can stack them. */
-static wk_tensor *stack_rows(wk_tensor *tensor) {
-  if (!tensor || tensor->geo.rank == 2) return tensor;
-  wk_geometry geo = tensor->geo;
-  int64_t sizes[] = {batch_count(&geo) * row_count(&geo), column_count(&geo)};
-  if (wk_geometry_reshape(&geo, 2, sizes)) return wk_tensor_view(tensor, &geo);
-  return stack_rows(wk_tensor_clone(tensor));
-}
-
-/* input * weight + bias, for operands of rank 2 or more whose batch dimensions broadcast. */
-static wk_box matrix_product(const wk_args *args) {
-  wk_tensor *input = args->at[0].tensor, *weight = args->at[1].tensor,
-            *bias = wk_unbox_tensor(args->at[2]);
-  if (!check_operands(&input->geo, &weight->geo, bias)) return WK_INVALID;
-  wk_dtype dtype = input->geo.dtype, computed = compute_dtype(dtype);
-  wk_tensor *result = empty_result(&input->geo, &weight->geo), *output = result;
-  if (!result || wk_tensor_numel(result) == 0) return wk_box_tensor(wk_tensor_cast(result, dtype));
-
-  /* One weight for all batches makes one tall product, whose packed weight serves every batch size.
-   */
-  bool shares_weight = is_one_matrix(&weight->geo);
-  if (shares_weight) weight = first_matrix(weight);
-  if (!wk_dtype_is_floating(dtype)) weight = wk_tensor_cast(weight, computed);
-  if (bias) bias = wk_tensor_contiguous(wk_tensor_cast(bias, computed));
-  input = with_batches_of(wk_tensor_cast(input, computed), &result->geo);
-  if (shares_weight) {
-    input = stack_rows(input);
-    output = stack_rows(output);
-  } else {
-    weight = with_batches_of(weight, &result->geo);
-  }
-  wk_activation none = {WK_ACTIVATION_NONE};
-  if (!wk_launch(&wk_matmul_kernel, &none, sizeof none, 1,
-                 WK_OPERANDS(output, input, weight, bias, NULL)))
-    return WK_INVALID;
-  return wk_box_tensor(wk_tensor_cast(result, dtype));
-}
-
-static bool groups_rows(const wk_geometry *input, const wk_geometry *weight,
-                        const wk_geometry *ends) {
-  return input->rank == 2 && weight->rank == 3 && ends->rank == 1 &&
-         ends->sizes[0] == weight->sizes[0] && wk_dtype_is_exact(ends->dtype) &&
-         wk_dtype_is_floating(input->dtype) && wk_geometry_numel(weight) > 0 &&
-         column_count(weight) > 1;
-}
-
-/* (input, mat2, offs, bias, out_dtype) */
-static wk_box grouped_mm(const wk_args *args) {
-  wk_tensor *input = args->at[0].tensor, *weight = args->at[1].tensor,
-            *ends = wk_unbox_tensor(args->at[2]);
-  wk_dtype dtype = input->geo.dtype, computed = compute_dtype(dtype);
-  if (!ends || !groups_rows(&input->geo, &weight->geo, &ends->geo) ||
-      !wk_box_is_none(args->at[3]) || !wk_box_is_none(args->at[4]))
-    return wk_op_decompose(args->op, args->at, args->count);
-  if (!check_operands(&input->geo, &weight->geo, NULL)) return WK_INVALID;
-
-  int64_t sizes[] = {row_count(&input->geo), column_count(&weight->geo)};
-  wk_tensor *result = wk_tensor_empty(computed, WK_COUNT(sizes), sizes);
-  input = wk_tensor_contiguous(wk_tensor_cast(input, computed));
-  ends = wk_tensor_contiguous(wk_tensor_cast(ends, WK_INT64));
-  wk_activation none = {WK_ACTIVATION_NONE};
-  if (!wk_launch(&grouped_matmul_kernel, &none, sizeof none, 1,
-                 WK_OPERANDS(result, input, weight, ends)))
-    return WK_INVALID;
-  return wk_box_tensor(wk_tensor_cast(result, dtype));
-}
-
-const wk_primitive wk_matmul_primitives[] = {
-    {"aten::_grouped_mm", grouped_mm},
-    {"wick::matrix_product(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor",
-     matrix_product},
-    {0},
 };

@@ -1,13 +1,9 @@
-/* Operators that answer a question about a tensor with a Python value. Most read its geometry.
- * Those that read its elements observe it, and mark their result as varying. */
-#include <math.h>
+/* Operators that answer a question about a tensor's metadata with a Python value. */
 #include <string.h>
 
 #include "base/error.h"
-#include "dispatch/kernel.h"
 #include "dispatch/operator.h"
 #include "prims/image.h"
-#include "tensor/number.h"
 #include "tensor/wrapper.h"
 
 static const wk_geometry *geometry_of(const wk_args *args) { return &args->at[0].tensor->geo; }
@@ -104,85 +100,9 @@ static wk_box is_set_to(const wk_args *args) {
   return wk_box_bool(self->storage == other->storage && wk_geometry_equal(&self->geo, &other->geo));
 }
 
-/* As Python's bool(), int(), float() or complex() would convert it. */
-static wk_box convert_number(wk_box number, wk_box_kind kind) {
-  double real = wk_unbox_real(number);
-  double imaginary = number.kind == WK_BOX_COMPLEX ? number.parts[1] : 0;
-  if (kind == number.kind) return number;
-  if (kind == WK_BOX_BOOL) return wk_box_bool(real != 0 || imaginary != 0);
-  if (kind == WK_BOX_COMPLEX) return wk_box_complex(real, imaginary);
-  if (imaginary != 0)
-    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "cannot convert a complex number to %s",
-                       wk_box_kind_name(kind));
-  if (kind == WK_BOX_FLOAT) return wk_box_float(real);
-  if (isnan(real) || real < -0x1p63 || real >= 0x1p63)
-    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "cannot convert %g to int", real);
-  return wk_box_int((int64_t)real);
-}
-
-/* The tag is the kind of number to convert to, or 0 for the dtype's own. */
-static wk_box item(const wk_args *args) {
-  wk_tensor *self = args->at[0].tensor;
-  if (wk_tensor_numel(self) != 1)
-    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "expected one element, but the tensor has sizes %s",
-                       wk_sizes_text(&self->geo).text);
-  const void *element = wk_tensor_observe(self);
-  if (!element) return WK_INVALID;
-  wk_box number = wk_element_load(self->geo.dtype, element);
-  if (args->tag) number = convert_number(number, (wk_box_kind)args->tag);
-  number.varying = true;
-  return number;
-}
-
-/* The elements from `at` on that the dimensions from `dim` on reach, as nested lists. */
-static wk_box nested_lists(const wk_geometry *geo, int dim, const char *at, wk_box_kind kind) {
-  if (dim == geo->rank) {
-    wk_box number = convert_number(wk_element_load(geo->dtype, at), kind);
-    number.varying = true;
-    return number;
-  }
-  int64_t step = wk_geometry_numel(geo) > 0 ? geo->strides[dim] * wk_dtype_size(geo->dtype) : 0;
-  wk_box list = wk_box_list(NULL, 0);
-  for (int64_t i = 0; i < geo->sizes[dim] && wk_box_ok(list); i++)
-    if (!wk_list_append(list.list, nested_lists(geo, dim + 1, at + i * step, kind)))
-      return WK_INVALID;
-  return list;
-}
-
-static wk_box read_lists(wk_tensor *tensor, int64_t depth, wk_box_kind kind) {
-  if (depth != tensor->geo.rank)
-    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "expected %lld dimensions, but the tensor has sizes %s",
-                       (long long)depth, wk_sizes_text(&tensor->geo).text);
-  const char *first = wk_tensor_observe(tensor);
-  return first ? nested_lists(&tensor->geo, 0, first, kind) : WK_INVALID;
-}
-
-static wk_box to_int_list(const wk_args *args) {
-  return read_lists(args->at[0].tensor, 1, WK_BOX_INT);
-}
-
-/* TorchScript's (tensor, depth, kind), where the last two come from the result's annotation. */
-static wk_box to_list(const wk_args *args) {
-  static const wk_box_kind kinds[] = {WK_BOX_INT, WK_BOX_FLOAT, WK_BOX_BOOL, WK_BOX_COMPLEX};
-  const wk_box *at = args->at;
-  if (args->count != 3 || at[0].kind != WK_BOX_TENSOR || at[1].kind != WK_BOX_INT ||
-      at[2].kind != WK_BOX_INT || at[2].integer < 0 || at[2].integer >= WK_COUNT(kinds))
-    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "expected a tensor, a depth and a kind from 0 to 3");
-  return read_lists(at[0].tensor, at[1].integer, kinds[at[2].integer]);
-}
-
 enum { METADATA = WK_OP_METADATA_ONLY };
 
 const wk_primitive wk_queries_primitives[] = {
-    {"aten::Bool.Tensor", item, WK_BOX_BOOL},
-    {"aten::ComplexImplicit", item, WK_BOX_COMPLEX},
-    {"aten::Float.Tensor", item, WK_BOX_FLOAT},
-    {"aten::FloatImplicit", item, WK_BOX_FLOAT},
-    {"aten::Int.Tensor", item, WK_BOX_INT},
-    {"aten::IntImplicit", item, WK_BOX_INT},
-    {"aten::ScalarImplicit", item},
-    {"aten::_local_scalar_dense", item},
-    {"aten::_tensor_to_list", to_int_list},
     {"aten::dim", rank, .facts = METADATA},
     {"aten::element_size", element_size, .facts = METADATA},
     {"aten::is_complex", has_dtype_in, WK_SET_COMPLEX, .facts = METADATA},
@@ -192,13 +112,11 @@ const wk_primitive wk_queries_primitives[] = {
     {"aten::is_floating_point", has_dtype_in, WK_SET_FLOATING, .facts = METADATA},
     {"aten::is_neg", fixed_bool, false, .facts = METADATA},
     {"aten::is_non_overlapping_and_dense", is_dense, .facts = METADATA},
-    {"aten::is_nonzero", item, WK_BOX_BOOL},
     {"aten::is_same_size", is_same_size, .facts = METADATA},
     {"aten::is_set_to", is_set_to, .facts = METADATA},
     {"aten::is_signed", has_dtype_in, WK_SET_ALL & ~(WK_SET_BOOL | WK_DTYPE_BIT(WK_UINT8)),
      .facts = METADATA},
     {"aten::is_strides_like_format", is_strides_like_format, .facts = METADATA},
-    {"aten::item", item},
     {"aten::len.Tensor", length, .facts = METADATA},
     {"aten::numel", numel, .facts = METADATA},
     {"aten::size", per_dimension, SIZES, .facts = METADATA},
@@ -230,6 +148,5 @@ const wk_primitive wk_queries_primitives[] = {
     {"prim::itemsize", element_size, .facts = METADATA},
     {"prim::layout", layout, .facts = METADATA},
     {"prim::requires_grad", requires_grad, .facts = METADATA},
-    {"prim::tolist", to_list},
     {0},
 };
