@@ -55,8 +55,7 @@ static bool is_among(int64_t token, const char *stops, size_t size) {
   return false;
 }
 
-/* One run reads the whole prompt. Each later one reads the token before it, with one shared plan.
- */
+/* One run reads the whole prompt. Each later one reads the token before it, on a shared plan. */
 static wk_status generate(wk_program *program, int64_t *tokens, int64_t count, int64_t limit) {
   const void *stops = NULL;
   size_t stops_size = 0;

@@ -32,8 +32,7 @@ WK_API wk_status wk_library_new(wk_library **library);
 WK_API void wk_library_free(wk_library *library);
 
 /* Adds what a script file or a shared object registers: all of it, or on failure nothing. A shared
- * object is native code, so load only what you trust. It stays mapped for the life of the process.
- */
+ * object is native code, so load only what you trust. It stays mapped until the process ends. */
 WK_API wk_status wk_library_load(wk_library *library, const char *path);
 
 /* A shared object's entry point: it defines this function, and wk_library_load calls it. */
@@ -88,8 +87,7 @@ WK_API wk_status wk_library_shape_rule(wk_library *library, const char *name, wk
  *   result, result1, ...    each result
  *   NAME                    that argument; `input` stands for `self`
  *   NAME_sizes, NAME_dtype  those of a tensor argument, which is then not kept
- * Both have spaces between the names. The newest derivative is used, whatever the implementation.
- */
+ * Both have spaces between names. The newest derivative is used, whatever the implementation. */
 WK_API wk_status wk_library_derivative(wk_library *library, const char *name,
                                        const char *parameters, const char *needs,
                                        wk_function *derivative, void *user,

@@ -1,6 +1,5 @@
 /* NumPy's arrays, through the few parts of its C API that version 2 keeps fixed. They are declared
- * here so that building needs no NumPy. The buffer protocol would cost more than a small operator.
- */
+ * here so that building needs no NumPy. The buffer protocol costs more than a small operator. */
 #include "binding.h"
 
 typedef struct descriptor {

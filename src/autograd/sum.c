@@ -70,8 +70,7 @@ static bool add_whole(wk_sum *sum, wk_box gradient) {
       sum, sum->tensor ? WK_CALL("aten::add.Tensor", box(sum->tensor), gradient) : gradient, false);
 }
 
-/* Windows such as those of `unfold` show an element several times, so they are added by position.
- */
+/* Windows such as those of `unfold` repeat elements, so they are added by position. */
 static bool add_overlapping(const wk_sum *sum, const wk_geometry *whole, const wk_geometry *window,
                             wk_box gradient) {
   wk_geometry moved = on_buffer(whole, window);
@@ -84,8 +83,7 @@ static bool add_overlapping(const wk_sum *sum, const wk_geometry *whole, const w
       WK_CALL("aten::index_put_", flat, wk_box_list(&positions, 1), gradient, wk_box_bool(true)));
 }
 
-/* Gives a gradient the dtype and sizes of the window, less the dimensions that the window repeats.
- */
+/* Gives a gradient the dtype and sizes of the window, less the dimensions that it repeats. */
 static wk_box fit(wk_tensor *gradient, wk_geometry *window) {
   wk_box fitted = box(gradient);
   wk_geometry full = gradient->geo;

@@ -1,5 +1,5 @@
-/* <complex.h>, with the CMPLX that glibc gives only to GCC. Unlike x + I * y, it keeps infinities.
- */
+/* <complex.h>, with the CMPLX that glibc gives only to GCC. Unlike x + I * y,
+ * it keeps infinities. */
 #pragma once
 
 #include <complex.h>

@@ -1,5 +1,4 @@
-/* The thread pool. Workers poll for a while, then sleep. A NULL pool is the calling thread alone.
- */
+/* The thread pool. Workers poll, then sleep. A NULL pool is the calling thread alone. */
 #pragma once
 
 #include "base/common.h"
@@ -31,7 +30,6 @@ typedef void wk_task_fn(void *job, int64_t task, int thread);
 void wk_parallel(wk_pool *pool, int64_t count, wk_task_fn *run, void *job);
 
 /* Splits [0, count) into ranges of at least `grain` items: the least that is worth a hand-off.
- * A thread's ranges start long and grow shorter, so that all finish together even if one is slow.
- */
+ * A thread's ranges start long and grow shorter, so all finish together even if one is slow. */
 typedef void wk_range_fn(void *job, int64_t begin, int64_t end, int thread);
 void wk_parallel_ranges(wk_pool *pool, int64_t count, int64_t grain, wk_range_fn *run, void *job);

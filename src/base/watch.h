@@ -1,8 +1,7 @@
 /* Stopping a call midway: when another thread asks, when its time is up, or when its host says so.
  *
  * Work asks its watch between pieces: instructions, kernel calls, passes. So stopping is an error
- * like any other, and unwinds as one. A zeroed watch never stops anything, at the cost of a load.
- */
+ * like any other, and unwinds as one. A zeroed watch stops nothing, at the cost of a load. */
 #pragma once
 
 #include <stdatomic.h>

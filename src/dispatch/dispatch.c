@@ -67,8 +67,7 @@ wk_grad_mode wk_grad_mode_set(wk_grad_mode mode) {
 
 void wk_dispatch_install_autograd(wk_layer_fn *layer) { autograd = layer; }
 
-/* Only where the schema says Tensor: what takes any value, as list.append does, just passes it on.
- */
+/* Only where the schema says Tensor: what takes any value, as list.append does, passes it on. */
 static bool is_tracked(const wk_type *type, wk_box value) {
   if (type->kind == WK_TYPE_OPTIONAL) type = type->items[0];
   if (value.kind == WK_BOX_TENSOR)

@@ -19,8 +19,7 @@ wk_callable *wk_foreign_new(wk_foreign_kind kind, const wk_op *op, const wk_type
                             wk_function *function, void *user);
 bool wk_callable_is_kernel(const wk_callable *callable);
 
-/* Calls an operator's registered implementation. The kernels that an ordered one calls are ordered.
- */
+/* Calls an operator's registered implementation. The kernels of an ordered one are ordered. */
 wk_box wk_implementation_call(const wk_op *op, wk_callable *implementation, const wk_box *args,
                               int count);
 

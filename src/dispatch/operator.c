@@ -179,8 +179,7 @@ static bool check_name(const char *name, size_t length) {
 
 bool wk_op_check_name(const char *name) { return check_name(name, strlen(name)); }
 
-/* A schema that is defined again gets its old record back, so graphs that point to it work again.
- */
+/* A schema that is defined again gets its old record back, so its graphs work again. */
 static wk_op *revive(const char *text) {
   for (int i = 0; i < table.defined.count; i++) {
     wk_op *op = table.defined.at[i];

@@ -7,8 +7,7 @@
 
 typedef struct wk_op wk_op;
 
-/* What a primitive receives: one argument per parameter, of the schema's type, defaults filled in.
- */
+/* A primitive's arguments: one per parameter, of the schema's type, with defaults filled in. */
 typedef struct wk_args {
   const wk_box *at;
   int count;

@@ -1,6 +1,5 @@
 /* Data-parallel training: each rank takes a step on its own batch, with the mean of the ranks'
- * gradients. Since that mean has the same bits on every rank, their parameters never drift apart.
- */
+ * gradients. As that mean has the same bits on every rank, their parameters never drift apart. */
 #include "dispatch/dispatch.h"
 #include "dist/programs.h"
 

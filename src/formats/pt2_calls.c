@@ -102,8 +102,7 @@ static wk_value *add_unknown(wk_pt2_builder *b, const call *c) {
   return bind_sequence(b, c, result) ? result : NULL;
 }
 
-/* Where input `index` goes. An operator's own inputs are named, and those under a wrapper are not.
- */
+/* Where input `index` goes. An operator's own inputs are named, unlike those under a wrapper. */
 static int find_parameter(const wk_schema *schema, const char *keyword, int index) {
   if (*keyword) {
     int found = wk_schema_find_parameter(schema, keyword);
@@ -358,8 +357,7 @@ static bool uses_device(const wk_json *graph, const char *device) {
 }
 
 /* wrap_with_autocast(device, dtype, enabled, cache, body, operands...) acts only on tensors that
- * were on that device, which nothing but the JSON remembers. A region for another is a plain call.
- */
+ * were on that device, which only the JSON remembers. A region for another is a plain call. */
 static wk_value *add_autocast(wk_pt2_builder *b, call *c) {
   enum { BODY = 4 };
   const wk_json *body = wk_json_get(wk_json_get(input_json(c, BODY), "as_graph"), "graph");

@@ -153,8 +153,7 @@ bool wk_pt2_describe(wk_pt2 *program, const wk_json *graph, const wk_json *argum
   return size && read_size(program, entry, input, WK_WHOLE_INPUT, size);
 }
 
-/* Points a symbol at the slot that defines it: the first that is just the symbol, if there is one.
- */
+/* Points a symbol at the slot that defines it: the first that is just the symbol, if any. */
 static bool define_symbol(void *context, wk_expression *leaf) {
   const struct wk_guards *guards = context;
   leaf->index = -1;

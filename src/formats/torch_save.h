@@ -8,8 +8,7 @@
  * subclass reads as an instance whose attributes hold its inner tensors. */
 wk_box wk_torch_save_read(const wk_zip *zip, wk_storage_kind kind);
 
-/* The classes that a TorchScript archive defines. The first member of the caller's own structure.
- */
+/* The classes that a TorchScript archive defines. The first member of the caller's structure. */
 typedef struct wk_torch_classes {
   wk_box (*restore)(struct wk_torch_classes *self, const char *name, wk_box state);
 } wk_torch_classes;

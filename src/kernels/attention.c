@@ -32,8 +32,7 @@ typedef struct tile {
   softmax_state softmax[TILE_VECTORS];
 } tile;
 
-/* c[i] = sum over k of a[i * row_stride + k * depth_stride] * b[k], plus c[i] * *rescale if given.
- */
+/* c[i] = sum over k of a[i * row_stride + k * depth_stride] * b[k], plus any c[i] * *rescale. */
 typedef struct product {
   wk_vf32 *c;
   const float *a;

@@ -6,8 +6,7 @@
 
 #include "kernels/isa.h"
 
-/* Each operand is a matrix with adjacent elements in a row. Strides count elements, between rows.
- */
+/* Each operand is a matrix with contiguous rows. Strides count elements, between rows. */
 typedef struct wk_attention_head {
   float *output;           /* [queries, value_size] */
   const float *query;      /* [queries, size] */

@@ -43,8 +43,8 @@ typedef struct wk_matrix {
   int64_t rows, columns, row_stride, column_stride;
 } wk_matrix;
 
-/* Copies `source` into consecutive panels of `width` columns. One wide panel is a row-major copy.
- */
+/* Copies `source` into consecutive panels of `width` columns. A single panel that is
+ * wide enough is a row-major copy. */
 typedef void wk_gemm_pack_fn(void *panels, int64_t width, const wk_matrix *source);
 
 typedef struct wk_gemm_routines {

@@ -1,6 +1,5 @@
 /* The checks. Each takes a trial, which is a sample and what the subject made of it, calls the
- * subject in some other way, and fails if the outcome differs. To add one, add a row to checks.c.
- */
+ * subject in some other way, and fails if the outcome differs. Each has a row in checks.c. */
 #pragma once
 
 #include "opinfo/samples.h"

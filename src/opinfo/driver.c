@@ -25,9 +25,8 @@ typedef struct driver {
 
 /* ---- Before the samples ---- */
 
-/* A few roundings of each dtype: a result is rounded once, but its terms may be summed in any
- * order.
- */
+/* A few roundings of each dtype: a result is rounded once, but its terms are summed in any
+ * order. */
 static const wk_opinfo_tolerance default_tolerances[] = {
     {"float64|complex128", 1e-11, 1e-11},
     {"float32|complex64", 1e-5, 1e-5},

@@ -51,8 +51,7 @@ static bool is_foldable(const wk_op *op) {
   return true;
 }
 
-/* The primitive is called directly: the modes of whoever caused this compilation must not see it.
- */
+/* The primitive is called directly, as the modes of whoever is compiling must not see it. */
 static bool fold_operator(wk_rewriter *rewriter, wk_node *node) {
   wk_box args[MAX_ITEMS];
   const wk_op *op = node->op;

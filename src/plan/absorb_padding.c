@@ -32,8 +32,7 @@ static wk_record *interior_copy(const wk_buffer *padded) {
   return copy && last_fill < copy->time && copy->time < read ? copy : NULL;
 }
 
-/* Adds to the window's padding how far `interior` lies from the start of `whole`, which is dense.
- */
+/* Adds to the window's padding how far `interior` lies from the start of the dense `whole`. */
 static bool add_margins(wk_window *window, const wk_geometry *whole, const wk_geometry *interior) {
   if (interior->rank != whole->rank || interior->dtype != whole->dtype ||
       wk_geometry_numel(interior) == 0)

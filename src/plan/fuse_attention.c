@@ -1,6 +1,5 @@
 /* Attention that arrives in pieces: matmul(softmax(matmul(q, k') * scale + mask), v), as Core ATen
- * and older models spell it, and keys or values that were repeated for each head that shares them.
- */
+ * and older models spell it, and keys or values repeated for each head that shares them. */
 #include <math.h>
 
 #include "base/error.h"
@@ -38,8 +37,7 @@ static bool by_heads(const attention *a, wk_view *view) {
          wk_geometry_reshape(&view->window, RANK, sizes);
 }
 
-/* Whether the view shows the maker's output as it was made, but for how its matrices are stacked.
- */
+/* Whether the view shows the maker's output as it was made, but for how its matrices stack. */
 static bool is_whole_output(const wk_view *view, const wk_record *maker) {
   const wk_geometry *made = &maker->geo[0], *seen = &view->window;
   return made->rank >= 2 && wk_geometry_is_contiguous(made) && wk_geometry_is_contiguous(seen) &&

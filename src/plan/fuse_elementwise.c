@@ -86,8 +86,7 @@ static bool is_consumed_once(const wk_buffer *buffer, const wk_record *consumer,
   return true;
 }
 
-/* The elementwise call that makes an input of `consumer`, if it is worth computing there instead.
- */
+/* The elementwise call that makes an input of `consumer`, if it is worth computing there. */
 static wk_record *fusable_producer(const wk_record *consumer, int operand, bool fills_only) {
   const wk_buffer *buffer = wk_record_buffer(consumer, operand);
   wk_record *producer = wk_buffer_sole_writer(buffer);

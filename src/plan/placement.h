@@ -15,8 +15,7 @@ typedef struct wk_placement {
 } wk_placement;
 
 /* Largest first, each in the tightest gap among those that are live with it; or, if thousands are
- * live together, in order. Offsets are aligned to a cache line. Steps are numbered below `steps`.
- */
+ * live together, in order. Offsets are aligned to a cache line. Steps are below `steps`. */
 bool wk_place(wk_lease *leases, int count, int steps, wk_placement *placement);
 
 /* Each in turn, in a gap that is free by then. The leases have bytes, and are sorted by `first`. */

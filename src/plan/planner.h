@@ -56,7 +56,6 @@ typedef struct wk_request {
 } wk_request;
 
 /* Gives a routine that has not run yet; or runs the function and gives the leaves of its result;
- * or, when only preparing a function with several regions, neither. Both are in the current scope.
- */
+ * or, when only preparing a function with several regions, neither. Both are the scope's. */
 bool wk_planner_answer(wk_planner *planner, const wk_request *request, wk_routine **routine,
                        wk_list **leaves);

@@ -126,8 +126,7 @@ wk_record *wk_buffer_sole_writer(const wk_buffer *buffer);
 wk_use *wk_buffer_sole_read(const wk_buffer *buffer);
 /* Whether a call at a time in (after, until] may write into the window. */
 bool wk_buffer_is_written(const wk_buffer *buffer, const wk_geometry *window, int after, int until);
-/* Whether the record would read the same values at a later time, and not clash with a write there.
- */
+/* Whether the record would read the same values later, and not clash with a write there. */
 bool wk_record_can_wait(const wk_record *record, int time);
 
 /* Tells the pending error which node a failed call came from, if that is known. Always false. */

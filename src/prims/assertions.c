@@ -62,8 +62,7 @@ static bool has_dtype(const wk_geometry *geo, int64_t number) {
                   wk_dtype_name(geo->dtype), wk_dtype_name(dtype)));
 }
 
-/* Strides and the device are not checked: Wick chooses the first, and has only one of the second.
- */
+/* Strides and the device are not checked: Wick chooses the first, and has one device. */
 static wk_box assert_metadata(const wk_args *args) {
   const wk_geometry *geo = &args->at[0].tensor->geo;
   wk_box sizes = args->at[1], dtype = args->at[3];

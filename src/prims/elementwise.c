@@ -209,8 +209,7 @@ static void run_steps(job *work, int begin, int end, void *const *slots, int64_t
   }
 }
 
-/* Points the slots of the chosen inputs at their blocks, gathering those that are not contiguous.
- */
+/* Points the slots of the chosen inputs at their blocks, gathering those that are strided. */
 static void load_inputs(const job *work, uint32_t chosen, const int64_t *offsets, int64_t width,
                         int64_t rows, void **slots) {
   const schedule *s = work->schedule;

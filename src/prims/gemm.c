@@ -1,7 +1,6 @@
 /* A task is a block of rows times a run of panels. Its rows of the left operand stay in L2, where
  * they lie, while the panels stream past them; the tiles of one panel prefetch the next. Blocks are
- * deep rather than sized for L1: L2 feeds a tile fast enough, and the output is visited less often.
- */
+ * deep rather than sized for L1: L2 feeds a tile fast enough, and the output is visited less. */
 #include "prims/gemm.h"
 
 enum {

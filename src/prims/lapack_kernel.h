@@ -10,8 +10,7 @@ typedef struct wk_lapack_params {
   bool flags[4];
 } wk_lapack_params;
 
-/* The operands are the routine's, with the same batch dimensions and dense column-major matrices.
- */
+/* Its operands are the routine's: dense column-major matrices with the same batch dimensions. */
 extern const wk_kernel wk_lapack_kernel;
 
 /* Asks LAPACK, which must be open, for the three counts. Fails for sizes beyond its integers. */

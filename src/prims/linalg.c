@@ -92,8 +92,7 @@ static wk_tensor *make_operand(binding *b, const wk_lapack_operand *operand, wk_
   return wk_tensor_expand(argument, whole.rank, whole.sizes);
 }
 
-/* The arguments are the tensors that the routine reads, in the order of its operands, then flags.
- */
+/* The arguments are the tensors that the routine reads, in its order, and then flags. */
 static wk_box call_lapack(const wk_args *args) {
   const wk_lapack_routine *routine = &wk_lapack_routines[args->tag];
   binding b;

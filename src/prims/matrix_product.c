@@ -73,8 +73,7 @@ static wk_box matrix_product(const wk_args *args) {
   wk_tensor *result = empty_result(&input->geo, &weight->geo), *output = result;
   if (!result || wk_tensor_numel(result) == 0) return wk_box_tensor(wk_tensor_cast(result, dtype));
 
-  /* One weight for all batches makes one tall product, whose packed weight serves every batch size.
-   */
+  /* One weight for all batches makes one tall product, whose packing serves every batch size. */
   bool shares_weight = is_one_matrix(&weight->geo);
   if (shares_weight) weight = first_matrix(weight);
   if (!wk_dtype_is_floating(dtype)) weight = wk_tensor_cast(weight, computed);

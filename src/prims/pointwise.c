@@ -103,9 +103,7 @@ static bool is_scalar(wk_box operand) {
   return wk_box_is_number(operand) || operand.tensor->geo.rank == 0;
 }
 
-/* As `widened`, but a scalar keeps its precision, as it does when PyTorch multiplies or divides by
- * it.
- */
+/* As `widened`, but a scalar keeps its precision, as in PyTorch's products and quotients. */
 static wk_term factor(wk_formula *f, wk_box operand, wk_dtype dtype) {
   return is_scalar(operand) ? wk_formula_operand(f, operand, wk_dtype_widened(dtype))
                             : widened(f, operand, dtype);
@@ -203,8 +201,7 @@ static wk_box divide_truncating(const wk_box *operands) {
   wk_formula f = {0};
   wk_term dividend = widened(&f, operands[0], dtype);
   wk_term quotient = wk_formula_binary(&f, WK_OPCODE_DIV, dividend, factor(&f, operands[1], dtype));
-  /* PyTorch rounds a half-precision quotient before truncating it, unless the divisor is a scalar.
-   */
+  /* PyTorch rounds a 16-bit quotient before truncating it, unless the divisor is a scalar. */
   if (!is_scalar(operands[1]))
     quotient = wk_formula_cast(&f, wk_formula_cast(&f, quotient, dtype), wk_dtype_widened(dtype));
   wk_formula_unary(&f, WK_OPCODE_TRUNC, quotient);

@@ -1,6 +1,5 @@
 /* One layer and direction of an LSTM, GRU or plain RNN in float32, over a whole sequence.
- * ops/recurrent.py projects the input beforehand, and has the same steps in script for other cases.
- */
+ * ops/recurrent.py projects the input beforehand, and has the steps in script for other cases. */
 #include "kernels/recurrent.h"
 
 #include <string.h>

@@ -127,8 +127,7 @@ static bool run_resample(const wk_call *call, const wk_frame *frame) {
   return true;
 }
 
-/* Any strides are right, but unless both run along the same dimension the kernel also transposes.
- */
+/* Any strides are right, but unless both run along one dimension the kernel also transposes. */
 static bool run_alike(const wk_geometry *output, const wk_geometry *input) {
   for (int d = 0; d < output->rank; d++)
     if (output->strides[d] == 1 && output->sizes[d] > 1)

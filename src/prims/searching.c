@@ -114,8 +114,7 @@ static bool rows_match(const wk_geometry *sorted, const wk_geometry *values) {
          memcmp(sorted->sizes, values->sizes, (size_t)(sorted->rank - 1) * sizeof(int64_t)) == 0;
 }
 
-/* Rounds to the dtype in which PyTorch compares, then widens to the one in which the kernel does.
- */
+/* Rounds to the dtype in which PyTorch compares, then widens to the kernel's. */
 static wk_tensor *comparable(wk_tensor *tensor, wk_dtype common) {
   wk_dtype widest = wk_dtype_is_exact(common) ? WK_INT64 : WK_FLOAT64;
   return wk_tensor_contiguous(wk_tensor_cast(wk_tensor_cast(tensor, common), widest));

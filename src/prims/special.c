@@ -211,8 +211,7 @@ double wk_airy_ai(double x) {
   return sum / sqrt(M_PI * sqrt(size));
 }
 
-/* p(k + 1) = ((a + b k) p(k) - (c + d k) p(k - 1)) / (1 + e k), from p(0) = 1 and p(1) = `first`.
- */
+/* p(k + 1) = ((a + b k) p(k) - (c + d k) p(k - 1)) / (1 + e k), from p(0) = 1, p(1) = first. */
 typedef struct recurrence {
   double first, a, b, c, d, e;
 } recurrence;

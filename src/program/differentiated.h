@@ -7,8 +7,7 @@ typedef struct wk_differentiation {
   int input_count, cotangent_count; /* with no cotangents, they are ones */
   const int *wrt;                   /* inputs of the graph */
   int wrt_count;
-  /* Only the first output counts, and a gradient that it does not reach is None rather than zeros.
-   */
+  /* Only the first output counts, and a gradient that it does not reach is None, not zeros. */
   bool of_loss;
 } wk_differentiation;
 

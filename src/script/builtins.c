@@ -1,5 +1,4 @@
-/* Python's built-in functions, the math module, and the few torch functions that are no operator.
- */
+/* Python's built-in functions, the math module, and torch functions that are no operator. */
 #include <stdio.h>
 
 #include "script/compiler.h"

@@ -13,6 +13,5 @@ const char *wk_custom_op_name(wk_global *function);
 /* Appends the schema that the annotations and `mutates_args` give, or that `schema=` spells. */
 bool wk_custom_op_schema(wk_global *function, const wk_syntax *decorator, wk_text *out);
 
-/* The overload that an expression names: aten.relu.default, "aten::relu", or a custom_op function.
- */
+/* The overload that an expression names: aten.relu.default, "aten::relu", or a custom_op. */
 const wk_op *wk_script_operator(const wk_script *script, const wk_syntax *name);

@@ -92,8 +92,7 @@ static bool add_derivatives(wk_global *function, wk_derivative_fn *add, void *co
   return true;
 }
 
-/* Every operator and effect is known before a body is compiled, so a file's order does not matter.
- */
+/* All operators and effects are known before a body is compiled, so their order is free. */
 static bool extend(extension *e, wk_script *script, wk_derivative_fn *add_derivative,
                    void *context) {
   wk_global *const *functions = script->functions.at;

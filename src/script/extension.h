@@ -12,6 +12,5 @@
 typedef bool wk_derivative_fn(void *context, const wk_op *op, const char *parameters,
                               wk_callable *function, wk_schema *signature);
 
-/* Returns a counted object. The registrations hold as long as it lives, and on failure none does.
- */
+/* Returns a counted object. The registrations hold while it lives, and on failure none does. */
 wk_object *wk_script_extend(wk_script *script, wk_derivative_fn *add_derivative, void *context);

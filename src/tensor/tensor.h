@@ -33,8 +33,7 @@ struct wk_tensor {
   wk_storage *storage;
   struct wk_wrapper *wrapper; /* retained; NULL for a plain tensor */
   bool is_number;             /* a wrapped Python scalar, which promotes as one */
-  /* For autograd. A view has no history of its own: it sees part of its base's, whenever that came.
-   */
+  /* For autograd. A view has no history of its own: it sees part of its base's latest. */
   struct wk_tensor *base;     /* retained; never itself a view */
   struct wk_history *history; /* retained; what made it, as its result number `output` */
   int output;
@@ -72,8 +71,7 @@ wk_tensor *wk_tensor_empty_like(wk_tensor *like, wk_dtype dtype);
 
 /* A row-major tensor that has data even in fake mode, for the caller to fill at once. */
 wk_tensor *wk_tensor_host(wk_dtype dtype, int64_t rank, const int64_t *sizes);
-/* A read-only copy of `data`. An operator clones it before returning it, as results are writable.
- */
+/* A read-only copy of `data`. Results are writable, so an operator returns a clone of it. */
 wk_tensor *wk_tensor_literal(wk_dtype dtype, int64_t rank, const int64_t *sizes, const void *data);
 
 /* The tensor that holds this one's history: its base, or itself. */

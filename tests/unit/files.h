@@ -5,8 +5,7 @@
 
 #define WK_FIXTURE(name) wk_blob_open(WK_FIXTURES "/" name, WK_FILE_MAP)
 
-/* Makes an empty folder the working directory of a group of tests, and removes it with its files.
- */
+/* Makes an empty folder the working directory of a group of tests; and removes it. */
 int wk_test_enter_scratch(void **state);
 int wk_test_leave_scratch(void **state);
 int wk_test_scratch_files(void);

@@ -44,6 +44,5 @@ void wk_test_each_isa(void (*check)(void));
 /* The same, and again without dot-product instructions if it has those. */
 void wk_test_each_integer_isa(void (*check)(void));
 
-/* Fails each allocation of `work` in turn. Each time it must report WK_ERR_MEMORY and leak nothing.
- */
+/* Fails each allocation of `work` in turn. It must report WK_ERR_MEMORY and leak nothing. */
 void wk_test_each_allocation_failure(void (*work)(void *context), void *context);

@@ -1,5 +1,4 @@
-/* The OpInfo library: its databases, what references inherit, samples, and the driver's verdicts.
- */
+/* The OpInfo library: its databases, what references inherit, samples, and verdicts. */
 #include <string.h>
 
 #include "base/memory.h"

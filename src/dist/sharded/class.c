@@ -1,5 +1,4 @@
-/* ShardedTensor's hooks: the validation before every sharded operator, and users' implementations.
- */
+/* ShardedTensor's hooks: the checks before every sharded operator, and users' implementations. */
 #include "dispatch/dispatch.h"
 #include "dispatch/foreign.h"
 #include "dispatch/subclass.h"

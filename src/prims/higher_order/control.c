@@ -139,8 +139,7 @@ static wk_box stack_of_none(wk_box like) {
   return WK_CALL("aten::slice.Tensor", WK_CALL("aten::unsqueeze", like, zero), zero, zero, zero);
 }
 
-/* With no step to take, the body runs once on zeros, to tell the sizes and dtypes of the outputs.
- */
+/* With no step to take, the body runs once on zeros, for the outputs' sizes and dtypes. */
 static wk_box scan_nothing(scan_loop *loop, span initial) {
   wk_box results = wk_box_tuple(initial.at, initial.count);
   if (loop->associative) return results;

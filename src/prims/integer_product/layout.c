@@ -7,8 +7,7 @@
 enum {
   /* So many products of 255 and 128 fit in an int32. */
   MOST_DEPTH = 1 << 16,
-  /* The staged input has at most so many pixels for each of the input and output, and some spare.
-   */
+  /* The staged input has at most so many pixels for each of the input and output, plus spares. */
   MOST_GROWTH = 4,
   SPARE_PIXELS = 1 << 16,
   BYTES_PER_TASK = 1 << 15,
