@@ -88,7 +88,7 @@ static void report_mismatch(wk_group *first, claim mine, const testimony *own, i
     wk_fail(WK_ERR_ARGUMENT, "the ranks are out of step: rank %d is at %s, and rank %d at %s",
             witness, said->text, dissenter, other.text);
   else
-    wk_fail(WK_ERR_ARGUMENT, "the ranks give different sizes or arguments to %s", said->text);
+    wk_fail(WK_ERR_ARGUMENT, "the ranks disagree about %s", said->text);
 }
 
 static bool fail_together(wk_group *first, const wk_group *informed, claim mine,

@@ -1,7 +1,10 @@
 /* Loading a program in a group, and ending its runs together. */
 #include "dist/programs.h"
 
+#include "base/hash.h"
 #include "base/system.h"
+#include "formats/bytes.h"
+#include "formats/zip.h"
 
 typedef struct group_peers {
   wk_peers peers;
@@ -26,6 +29,29 @@ bool wk_program_join(wk_program *program, wk_group *group, bool same_random_numb
   wk_release(program->peers);
   program->peers = wk_retain(made);
   return true;
+}
+
+static bool note_collective(void *found, const wk_node *node) {
+  *(bool *)found |= node->kind == WK_NODE_OPERATOR && (node->op->facts & WK_OP_ORDERED);
+  return true;
+}
+
+bool wk_program_has_collectives(const wk_program *program) {
+  bool found = false;
+  wk_graph_visit(program->graph, note_collective, &found);
+  return found;
+}
+
+bool wk_program_compare_weights(const wk_program *program, wk_group *group) {
+  const wk_zip *zip = program->archive ? program->archive->archive : NULL;
+  wk_hash hash = {0};
+  for (int i = 0; zip && i < zip->count; i++) {
+    const char *name = zip->members[i].name;
+    if (wk_after_prefix(name, "data/") ? !wk_after_prefix(name, "data/sample_inputs/")
+                                       : strstr(name, "state_dict") != NULL)
+      wk_hash_word(&hash, zip->members[i].checksum);
+  }
+  return wk_group_meet(group, &(wk_purpose){"the weights in their archives", .terms = hash.low});
 }
 
 wk_program *wk_program_read_in_group(const char *path, const wk_load_options *options,

@@ -104,7 +104,7 @@ static void a_save_that_fails_on_one_rank_leaves_what_was_there(void **state) {
   assert_refused(save_with_a_full_disk(new), "File too large");
   if (world_size > 1)
     assert_refused(wk_group_save_checkpoint(world, ".", names + (world_rank > 0), new, 1),
-                   "different");
+                   "disagree");
   assert_refused(wk_group_save_checkpoint(world, ".", (const char *[]){"a", "a"}, new, 2),
                  "named 'a'");
   assert_files(1 + world_size);

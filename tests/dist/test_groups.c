@@ -9,7 +9,8 @@ static wk_tensor *number(double value) { return wk_test_tensor(WK_FLOAT32, WK_SH
 static bool is_last(void) { return world_rank == world_size - 1; }
 
 static void assert_usable(wk_group *group) {
-  assert_close(wk_group_all_reduce(group, number(1), WK_GROUP_SUM), number(wk_group_size(group)), 0);
+  assert_close(wk_group_all_reduce(group, number(1), WK_GROUP_SUM), number(wk_group_size(group)),
+               0);
 }
 
 /* The last rank has the cause itself, and the others learn whose it is. */
@@ -57,8 +58,9 @@ static void a_group_leaves_the_messages_of_the_hosts_communicator_alone(void **s
   assert_usable(group);
   assert_ok(wk_group_free(group));
 
-  assert_refused(wk_group_from_communicator(wk_transport_mpi(), MPI_Comm_c2f(MPI_COMM_NULL), &group),
-                 "the communicator is null");
+  assert_refused(
+      wk_group_from_communicator(wk_transport_mpi(), MPI_Comm_c2f(MPI_COMM_NULL), &group),
+      "the communicator is null");
   assert_null(group);
   assert_refused(wk_group_world(NULL, &group), "'transport' is NULL");
   assert_refused(wk_group_world(&(wk_transport){"0.0.0"}, &group), "version 0.0.0");
@@ -131,11 +133,11 @@ static void calls_that_do_not_match_are_refused_on_every_rank(void **state) {
     wk_group_all_gather(world, number(1), 0, NULL);
   assert_failed_with("at barrier");
   wk_group_broadcast(world, number(1), world_rank);
-  assert_failed_with("different sizes or arguments to broadcast of 1 float32");
+  assert_failed_with("disagree about broadcast of 1 float32");
 
   const int64_t sent[] = {1, 1, 1, 1}, received[] = {is_last() ? 2 : 1, 1, 1, 1};
   wk_group_all_to_all(world, wk_test_random(WK_INT8, WK_SHAPE(world_size)), sent, received);
-  assert_failed_with("different sizes or arguments to all_to_all");
+  assert_failed_with("disagree about all_to_all");
   assert_usable(world);
 }
 

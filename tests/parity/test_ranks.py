@@ -202,3 +202,26 @@ def test_a_host_trains_on_its_own_communicator_and_resumes_on_fewer_ranks(wick):
     files = (wick.folder / "first").glob("*.safetensors")
     state = [safetensors.torch.load(file.read_bytes()) for file in sorted(files)]
     assert len(state) == 2 and state[0]["optimizer.step"] == 100
+
+
+class Layers(torch.nn.Sequential):
+    def __init__(self, reduces):
+        super().__init__(torch.nn.Linear(8, 64), torch.nn.ReLU(), torch.nn.Linear(64, 8))
+        self.reduces = reduces
+
+    def forward(self, x):
+        y = super().forward(x)
+        return torch.ops._c10d_functional.all_reduce(y, "sum", "0") if self.reduces else y
+
+
+@pytest.mark.parametrize("reduces", [False, True])
+def test_ranks_may_have_different_weights_only_if_the_program_communicates(wick, reduces):
+    x, models = torch.randn(2, 8), [Layers(reduces), Layers(reduces)]
+    for rank, model in enumerate(models):
+        torch.export.save(torch.export.export(model, (x,)), wick.folder / f"{rank}.pt2")
+    status, _, err = finish(start(wick, *[["run", f"{r}.pt2", "-o", "y.npy"] for r in range(2)]))
+    if not reduces:
+        assert status == 1 and "the ranks disagree about the weights in their archives" in err
+        return
+    want = sum(torch.nn.Sequential(*model)(x) for model in models)
+    torch.testing.assert_close(torch.from_numpy(numpy.load(wick.folder / "y.npy")), want)

@@ -73,16 +73,23 @@ static wk_box gather_output(void *unused, wk_box output) {
                                                 : output;
 }
 
+static bool choose_placements(splitter *s, const char *plan) {
+  int ranks = s->group->size;
+  return wk_program_compare_weights(s->program, s->group) &&
+         (ranks == 1 || wk_choose_by_dataflow(s->program, ranks, s->placements)) &&
+         split_large_matrices(s) &&
+         (!plan || wk_choose_by_plan_file(s->program, plan, s->placements));
+}
+
 static bool split(splitter *s, const char *plan) {
   wk_program *program = s->program;
   int count = program->bound->count, ranks = s->group->size;
   if (!(s->placements = wk_scope_array(count, sizeof *s->placements))) return false;
   for (int i = 0; i < count; i++) s->placements[i] = wk_placement_whole(ranks);
   ((wk_closure *)program->function)->finish_output = gather_output;
+  /* A program that communicates itself may have other weights and values on each rank. */
   return wk_program_find_weight_uses(program, &s->uses) &&
-         (ranks == 1 || wk_choose_by_dataflow(program, ranks, s->placements)) &&
-         split_large_matrices(s) &&
-         (!plan || wk_choose_by_plan_file(program, plan, s->placements)) &&
+         (wk_program_has_collectives(program) || choose_placements(s, plan)) &&
          wk_program_map_weights(program, replace_weight, s);
 }
 
@@ -100,7 +107,7 @@ static void compare_with_others(const splitter *s) {
 
 wk_status wk_program_load_sharded(const char *path, const wk_load_options *options, wk_group *group,
                                   const wk_split_options *split_options, wk_program **program) {
-  wk_scope scope = wk_api_begin();
+  wk_scope scope = wk_scope_begin();
   wk_load_options load = {0};
   wk_split_options chosen;
   if (wk_program_begin_load(&load, options, program))
