@@ -35,8 +35,8 @@ typedef struct wk_strip {
   const wk_strip_row *row;
   wk_per_column weight_scale, weight_zero, bias;
   float weight_shift; /* added to `weight_zero`, for the zero points of the codes as packed */
-  bool has_weight_zeros;
-  float (*values)[WK_INTEGER_COLUMNS];
+  bool has_weight_zeros, has_equal_rows;
+  float (*values)[WK_INTEGER_COLUMNS]; /* scratch memory */
 } wk_strip;
 
 typedef struct wk_strip_target {
@@ -50,15 +50,16 @@ typedef struct wk_strip_target {
 typedef struct wk_levels_table {
   /* Copies bytes, adding 128 to signed ones. */
   void (*to_unsigned)(void *target, const void *source, int64_t count, bool is_signed);
-  /* These two set the values to the sums of products of levels, each less its zero point. */
-  void (*center)(const wk_strip *strip, const int32_t *sums, const int32_t *column_sums,
-                 int row_shift);
-  /* Each of the tile's runs is one tap, of unsigned bytes; so is its panel, [taps][16]. Its lists
-   * are filled up to a multiple of WK_DEPTHWISE_ROWS. `weights` is scratch memory, as many floats.
-   */
-  void (*depthwise)(const wk_strip *strip, const wk_integer_tile *tile, float *weights);
-  /* Scales the values, and stores them after the epilogue. */
-  void (*finish)(const wk_strip *strip, const wk_strip_target *target);
+  /* Takes the zero points out of the tiles' sums, and stores them after the epilogue. */
+  void (*finish)(const wk_strip *strip, const wk_strip_target *target, const int32_t *sums,
+                 const int32_t *column_sums, int row_shift);
+  /* The whole of a depthwise strip. Each of the tile's runs is one tap, of unsigned bytes; so is
+   * its panel, [taps][16]. Its lists are filled up to a multiple of WK_DEPTHWISE_ROWS. `weights` is
+   * scratch memory, for as many floats as the panel has bytes. */
+  void (*depthwise)(const wk_strip *strip, const wk_strip_target *target,
+                    const wk_integer_tile *tile, float *weights);
+  /* Maps each byte through a table of 256. `output` may be `input`. */
+  void (*look_up)(uint8_t *output, const uint8_t *input, int64_t count, const uint8_t *table);
 } wk_levels_table;
 
 WK_DECLARE_ISA_TABLE(wk_levels_table, wk_levels)

@@ -9,6 +9,7 @@
 #include "plan/expression.h"
 #include "plan/rewrites.h"
 #include "plan/window.h"
+#include "prims/byte_table.h"
 #include "prims/image.h"
 #include "prims/integer_product.h"
 
@@ -212,6 +213,57 @@ bool wk_trace_fuse_requantization(wk_trace *trace) {
     if (reads_its_output(&draft) || !wk_draft_is_accepted(&draft)) continue;
     if (!wk_record_rewrite(trace, levels.maker, &draft)) return false;
     levels.maker->origin = product->origin;
+  }
+  return true;
+}
+
+/* ---- Functions of one level ---- */
+
+enum { BYTE_VALUES = 256, LEAST_TABULATED = 4 * BYTE_VALUES };
+
+/* Integer arithmetic is left out, since it may divide by a zero that the data does not hold. */
+static bool is_worth_a_table(const wk_record *record) {
+  const wk_instruction *program = record->call.params;
+  if (record->call.kernel != &wk_elementwise_kernel || record->call.count != 2 ||
+      !holds_bytes(&record->geo[0]) || !holds_bytes(&record->geo[1]) ||
+      wk_geometry_numel(record->geo) < LEAST_TABULATED)
+    return false;
+  int operations = 0;
+  for (int i = 0; i < wk_program_length(&record->call); i++) {
+    if (program[i].opcode <= WK_OPCODE_CAST) continue;
+    if (wk_dtype_category(program[i].dtype) == WK_CATEGORY_INTEGER) return false;
+    operations++;
+  }
+  return operations > 1;
+}
+
+/* The table is a constant: the record's own program, run on every byte. */
+static bool tabulate(wk_trace *trace, wk_record *record) {
+  wk_draft lookup, filling;
+  wk_draft_copy(&lookup, record);
+  lookup.call.kernel = &wk_byte_table_kernel;
+  lookup.call.params_size = 0;
+  if (!wk_draft_is_accepted(&lookup)) return true;
+
+  uint8_t bytes[BYTE_VALUES];
+  for (int i = 0; i < BYTE_VALUES; i++) bytes[i] = (uint8_t)i;
+  wk_tensor *every_byte = wk_tensor_literal(record->geo[1].dtype, WK_SHAPE(BYTE_VALUES), bytes);
+  wk_geometry results = {record->geo[0].dtype, 1, 0, {BYTE_VALUES}, {1}};
+  wk_buffer *source = every_byte ? wk_trace_buffer_of(trace, every_byte->storage) : NULL;
+  wk_buffer *table = source ? wk_trace_add_buffer(trace, WK_BUFFER_CONSTANT, &results) : NULL;
+  if (!table) return false;
+  wk_draft_copy(&filling, record);
+  wk_draft_set(&filling, 0, table, &results);
+  wk_draft_set(&filling, 1, source, &every_byte->geo);
+  wk_draft_set(&lookup, 2, table, &results);
+  return wk_trace_add_folded(trace, &filling) && wk_record_rewrite(trace, record, &lookup);
+}
+
+bool wk_trace_tabulate_byte_functions(wk_trace *trace) {
+  for (int time = 0; time < trace->records.count; time++) {
+    wk_record *record = trace->records.at[time];
+    if (wk_record_runs(record) && is_worth_a_table(record) && !tabulate(trace, record))
+      return false;
   }
   return true;
 }

@@ -26,6 +26,7 @@ static bool (*const pipeline[])(wk_trace *trace) = {
     wk_trace_align_layouts,
     wk_trace_remove_copies,
     wk_trace_remove_dead,
+    wk_trace_tabulate_byte_functions,
     wk_trace_merge_products,
     wk_trace_chain_convolutions,
 };

@@ -32,6 +32,8 @@ bool wk_trace_fuse_epilogues(wk_trace *trace);
  */
 bool wk_trace_use_integer_products(wk_trace *trace);
 bool wk_trace_fuse_requantization(wk_trace *trace);
+/* Turns elementwise calls from bytes to bytes into look-ups. */
+bool wk_trace_tabulate_byte_functions(wk_trace *trace);
 /* Puts the tuned kernels in the place of attention and RMS norm that are spelled out. */
 bool wk_trace_fuse_attention(wk_trace *trace);
 bool wk_trace_fuse_norms(wk_trace *trace);

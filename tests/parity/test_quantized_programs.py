@@ -267,3 +267,14 @@ def test_a_weight_that_is_only_widened_stays_narrow(wick):
     wick.check_module(WeightOnly(), torch.randn(9, 48), tolerance=CLOSE)
     (step,) = [step for step in planned_steps(wick, "module.pt2") if "matmul" in step]
     assert "int8[48, 35]" in step
+
+
+def test_an_activation_between_quantizations_is_a_table(wick):
+    class Activation(torch.nn.Module):
+        def forward(self, x):
+            y = F.relu6(ops.dequantize_per_tensor(x, 0.07, -20, *INT8))
+            return ops.quantize_per_tensor(y, 0.023, 3, *UINT8)
+
+    wick.check_module(Activation(), levels(7, 301))
+    (step,) = planned_steps(wick, "module.pt2")
+    assert "byte_table" in step

@@ -169,6 +169,16 @@ static void depthwise_convolutions_match_plain_loops(void **state) {
   wk_test_each_integer_isa(check_depthwise);
 }
 
+static void check_tables(void) {
+  uint8_t table[256], input[300], output[300];
+  for (int i = 0; i < WK_COUNT(table); i++) table[i] = (uint8_t)wk_test_int(0, 255);
+  for (int i = 0; i < WK_COUNT(input); i++) input[i] = (uint8_t)(i * 7);
+  wk_levels_kernels()->look_up(output, input, WK_COUNT(input), table);
+  for (int i = 0; i < WK_COUNT(input); i++) assert_int_equal(output[i], table[input[i]]);
+}
+
+static void a_table_maps_every_byte(void **state) { wk_test_each_isa(check_tables); }
+
 static void padding_refuses_a_zero_point_that_is_no_level(void **state) {
   wk_integer_product_params params = {{.groups = 1, .window = wk_window_unit()}};
   params.convolution.window.padding[WK_WIDTH] = 1;
@@ -200,6 +210,7 @@ int main(void) {
       WK_TEST(matrix_products_match_plain_loops),
       WK_TEST(grouped_convolutions_match_plain_loops),
       WK_TEST(depthwise_convolutions_match_plain_loops),
+      WK_TEST(a_table_maps_every_byte),
       WK_TEST(padding_refuses_a_zero_point_that_is_no_level),
       WK_TEST(quantized_tensors_survive_any_failed_allocation),
   };

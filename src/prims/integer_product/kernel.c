@@ -22,7 +22,7 @@ typedef struct product_state {
   int64_t pixels, block_rows, panels, grain;
   int64_t output_stride, residual_stride;
   size_t ones_at, expanded_at; /* in the shared scratch memory, and in a thread's */
-  bool pads;
+  bool pads, has_equal_rows;
 } product_state;
 
 /* A thread's scratch memory. An expanded panel follows it. */
@@ -33,6 +33,11 @@ typedef struct workspace {
   const void *lists[]; /* [runs][WK_STRIP_ROWS] */
 } workspace;
 
+static bool is_uniform(const wk_call *call, int operand) {
+  const wk_geometry *geo = &call->geo[operand];
+  return !wk_call_has(call, operand) || geo->sizes[0] == 1 || geo->strides[0] == 0;
+}
+
 static void prepare(const wk_call *call, wk_scratch_needs *needs) {
   product_state *s = call->state;
   const wk_integer_layout *layout = &s->layout;
@@ -41,6 +46,7 @@ static void prepare(const wk_call *call, wk_scratch_needs *needs) {
                        .pads = wk_integer_product_pads(call)};
   if (wk_call_has(call, WK_PRODUCT_RESIDUAL))
     s->residual_stride = wk_image_pixel_stride(&call->geo[WK_PRODUCT_RESIDUAL]);
+  s->has_equal_rows = is_uniform(call, WK_INPUT_SCALE) && is_uniform(call, WK_INPUT_ZERO);
   bool joins_taps = !layout->is_depthwise && layout->window.dilation[WK_WIDTH] == 1;
   s->runs = layout->taps / (joins_taps ? layout->window.size[WK_WIDTH] : 1);
   s->run_quads = layout->code_bytes / WK_QUAD_BYTES / s->runs;
@@ -73,16 +79,24 @@ static void locate_windows(const product_job *job, workspace *work, int64_t firs
   const product_state *s = job->state;
   const wk_integer_layout *layout = &s->layout;
   const wk_window *window = &layout->window;
-  int64_t listed = wk_round_up(rows, WK_DEPTHWISE_ROWS), image = -1;
+  const int64_t listed = wk_round_up(rows, WK_DEPTHWISE_ROWS);
+  const int64_t step = window->stride[WK_WIDTH] * layout->staged.stride[WK_WIDTH];
   wk_pixel pixel = wk_image_pixel(&layout->out, first);
-  for (int64_t r = 0; r < listed; r++) {
+  for (int64_t r = 0; r < rows; wk_pixel_advance(&pixel, &layout->out)) {
     wk_pixel corner = pixel;
     for (int d = 0; d < WK_SPATIAL; d++) corner.at[d] *= window->stride[d];
-    work->lists[r] = job->frame->scratch + wk_pixel_offset(&corner, &layout->staged);
-    work->row[r] = pixel.image == image ? work->row[r - 1]
-                                        : wk_integer_input_row(job->call, job->frame, pixel.image);
-    image = pixel.image;
-    if (r + 1 < rows) wk_pixel_advance(&pixel, &layout->out);
+    const char *line = job->frame->scratch + wk_pixel_offset(&corner, &layout->staged);
+    const wk_strip_row row = wk_integer_input_row(job->call, job->frame, pixel.image);
+    int64_t count = wk_min(rows - r, layout->out.size[WK_WIDTH] - pixel.at[WK_WIDTH]);
+    for (int64_t x = 0; x < count; x++, r++) {
+      work->lists[r] = line + x * step;
+      work->row[r] = row;
+    }
+    pixel.at[WK_WIDTH] += count - 1;
+  }
+  for (int64_t r = rows; r < listed; r++) {
+    work->lists[r] = work->lists[r - 1];
+    work->row[r] = work->row[r - 1];
   }
   wk_image taps = {
       .size = {window->size[WK_DEPTH], window->size[WK_HEIGHT], window->size[WK_WIDTH]}};
@@ -125,8 +139,7 @@ static void total_rows(const product_job *job, workspace *work, wk_integer_tile 
 
 static wk_per_column columns_from(const product_job *job, int operand, int64_t channel) {
   if (!wk_call_has(job->call, operand)) return (wk_per_column){0};
-  const wk_geometry *geo = &job->call->geo[operand];
-  int64_t stride = geo->sizes[0] > 1 ? geo->strides[0] : 0;
+  int64_t stride = is_uniform(job->call, operand) ? 0 : 1;
   return (wk_per_column){(const float *)job->frame->data[operand] + channel * stride, stride};
 }
 
@@ -177,6 +190,7 @@ static void run_strip(const product_job *job, workspace *work, int64_t task, boo
                     .bias = columns_from(job, WK_PRODUCT_BIAS, channel),
                     .weight_shift = weight_shift(job),
                     .has_weight_zeros = job->has_weight_zeros,
+                    .has_equal_rows = s->has_equal_rows,
                     .values = work->values};
   const char *codes = (char *)job->frame->data[WK_PRODUCT_WEIGHT] + panel * layout->panel_bytes;
   const int32_t *column_sums = (const void *)(codes + layout->code_bytes);
@@ -186,17 +200,15 @@ static void run_strip(const product_job *job, workspace *work, int64_t task, boo
   if (is_first) locate_windows(job, work, pixel, strip.rows);
 
   if (layout->is_depthwise) {
-    s->levels->depthwise(&strip, &tile, (void *)((char *)work + s->expanded_at));
-  } else {
-    if (job->has_weight_zeros && (is_first || column == 0)) total_rows(job, work, tile, strip.rows);
-    multiply(s, work, tile, strip.rows);
-    if (job->call->geo[WK_PRODUCT_OUTPUT].dtype == WK_INT32) {
-      store_sums(s, work, &strip, column_sums, target.output);
-      return;
-    }
-    s->levels->center(&strip, *work->sums, column_sums, s->tiles->row_shift);
+    s->levels->depthwise(&strip, &target, &tile, (void *)((char *)work + s->expanded_at));
+    return;
   }
-  s->levels->finish(&strip, &target);
+  if (job->has_weight_zeros && (is_first || column == 0)) total_rows(job, work, tile, strip.rows);
+  multiply(s, work, tile, strip.rows);
+  if (job->call->geo[WK_PRODUCT_OUTPUT].dtype == WK_INT32)
+    store_sums(s, work, &strip, column_sums, target.output);
+  else
+    s->levels->finish(&strip, &target, *work->sums, column_sums, s->tiles->row_shift);
 }
 
 static void run_strips(void *context, int64_t begin, int64_t end, int thread) {
