@@ -9,7 +9,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
-from .affine import real_by_tensors, split_bytes
+from .affine import split_bytes
 from .registry import aten, register_decomposition
 
 quantized = torch.ops.quantized
@@ -22,16 +22,28 @@ def unpack_embedding(W_prepack: PackedEmbedding) -> Tensor:
     return torch.ops.wick.packed_tensors(W_prepack)[0]
 
 
-@register_decomposition(quantized.embedding_byte.default)
-@register_decomposition(quantized.embedding_4bit.default)
-def packed_rows(weight: PackedEmbedding, indices: Tensor, pruned_weights: bool) -> Tensor:
-    table = unpack_embedding(weight)
+def packed_rows(packed: PackedEmbedding, indices: Tensor, dtype: int) -> Tensor:
+    """`dtype` is what PyTorch rounds the parameters to, when it fuses the table."""
+    table = unpack_embedding(packed)
     if table.dim() != 2 or table.q_per_channel_axis() != 0:
         raise RuntimeError(f"the table {table.shape} must be a matrix with a scale for each row")
-    scales = aten.embedding(table.q_per_channel_scales().unsqueeze(1), indices)
-    zero_points = aten.embedding(table.q_per_channel_zero_points().unsqueeze(1), indices)
-    levels = aten.embedding(table.int_repr(), indices)
-    return real_by_tensors(levels, scales, zero_points, torch.float32)
+    scales = table.q_per_channel_scales().float().unsqueeze(1)
+    lowest = -scales * table.q_per_channel_zero_points().unsqueeze(1)
+    scales, lowest = (
+        aten.embedding(scales.to(dtype), indices),
+        aten.embedding(lowest.to(dtype), indices),
+    )
+    return aten.embedding(table.int_repr(), indices).float() * scales + lowest
+
+
+@register_decomposition(quantized.embedding_byte.default)
+def packed_8_bit_rows(weight: PackedEmbedding, indices: Tensor, pruned_weights: bool) -> Tensor:
+    return packed_rows(weight, indices, torch.float32)
+
+
+@register_decomposition(quantized.embedding_4bit.default)
+def packed_4_bit_rows(weight: PackedEmbedding, indices: Tensor, pruned_weights: bool) -> Tensor:
+    return packed_rows(weight, indices, torch.float16)
 
 
 def rows_to_read(indices: Tensor, is_pruned: bool, mapping: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -61,8 +73,7 @@ def summed_in_bags(
 
 
 @register_decomposition(quantized.embedding_bag_byte.default)
-@register_decomposition(quantized.embedding_bag_4bit.default)
-def packed_bags(
+def packed_8_bit_bags(
     weight: PackedEmbedding,
     indices: Tensor,
     offsets: Tensor | None,
@@ -74,7 +85,24 @@ def packed_bags(
     include_last_offset: bool,
 ) -> Tensor:
     places, kept = rows_to_read(indices, pruned_weights, compressed_indices_mapping)
-    rows = packed_rows(weight, places, False) * kept
+    rows = packed_rows(weight, places, torch.float32) * kept
+    return summed_in_bags(rows, indices, offsets, per_sample_weights, include_last_offset)
+
+
+@register_decomposition(quantized.embedding_bag_4bit.default)
+def packed_4_bit_bags(
+    weight: PackedEmbedding,
+    indices: Tensor,
+    offsets: Tensor | None,
+    scale_grad_by_freq: bool,
+    mode: int,
+    pruned_weights: bool,
+    per_sample_weights: Tensor | None,
+    compressed_indices_mapping: Tensor | None,
+    include_last_offset: bool,
+) -> Tensor:
+    places, kept = rows_to_read(indices, pruned_weights, compressed_indices_mapping)
+    rows = packed_rows(weight, places, torch.float16) * kept
     return summed_in_bags(rows, indices, offsets, per_sample_weights, include_last_offset)
 
 

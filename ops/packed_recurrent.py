@@ -189,8 +189,8 @@ def dynamic_packed_gru(
 def dynamic_cell(
     cell: str, input: Tensor, hx: list[Tensor], w_ih: PackedLinear, w_hh: PackedLinear
 ) -> list[Tensor]:
-    """The biases that count are those inside the packed weights."""
-    return dynamic_step(cell, dynamic_linear(input, w_ih, False), hx, w_hh, False)
+    """Cells always reduce the range, and use the biases inside their packed weights."""
+    return dynamic_step(cell, dynamic_linear(input, w_ih, True), hx, w_hh, True)
 
 
 @register_decomposition(quantized.quantized_lstm_cell_dynamic.default)

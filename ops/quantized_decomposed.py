@@ -235,7 +235,7 @@ def reals_per_token(
     return reals_as(input, scales, zero_points, output_dtype)
 
 
-def in_groups(matrix: Tensor, scales: Tensor, group_size: int) -> Tensor:
+def groups_as_rows(matrix: Tensor, scales: Tensor, group_size: int) -> Tensor:
     """Each group as a row. A lone group may be shorter than the stated size."""
     if matrix.dim() != 2 or group_size <= 1:
         raise RuntimeError(f"sizes {matrix.shape} are not a matrix in groups of {group_size}")
@@ -255,7 +255,7 @@ def levels_per_group(
     dtype: int,
     group_size: int,
 ) -> Tensor:
-    groups = in_groups(input, scales, group_size)
+    groups = groups_as_rows(input, scales, group_size)
     scales, zero_points = along_axis(scales, groups, 0), along_axis(zero_points, groups, 0)
     levels = shifted_levels(groups, scales, zero_points, quant_min, quant_max, dtype)
     return levels.reshape(input.shape)
@@ -272,7 +272,7 @@ def reals_per_group(
     group_size: int,
     output_dtype: int,
 ) -> Tensor:
-    groups = in_groups(input, scales, group_size)
+    groups = groups_as_rows(input, scales, group_size)
     zeros = None if zero_points is None else along_axis(zero_points, groups, 0)
     return reals_as(groups, along_axis(scales, groups, 0), zeros, output_dtype).reshape(input.shape)
 

@@ -5,6 +5,7 @@
 #include "formats/bytes.h"
 #include "formats/custom_classes.h"
 #include "formats/pickle.h"
+#include "subclasses/affine.h"
 
 typedef struct reader {
   wk_pickle_hooks hooks;
@@ -32,6 +33,10 @@ static const struct {
     {"ComplexFloatStorage", WK_COMPLEX64},
     {"ComplexDoubleStorage", WK_COMPLEX128},
     {"UntypedStorage", WK_UINT8},
+    {"QInt8Storage", WK_INT8},
+    {"QUInt8Storage", WK_UINT8},
+    {"QInt32Storage", WK_INT32},
+    {"QUInt4x2Storage", WK_UINT8},
 };
 
 /* From a global that names a storage class or a dtype. */
@@ -55,6 +60,16 @@ static bool matches(const wk_list *list, const char *pattern) {
   return true;
 }
 
+/* Gives each 4-bit level a byte of its own. */
+static wk_storage *split_nibbles(const wk_storage *packed) {
+  wk_storage *levels = packed ? wk_storage_new(2 * packed->bytes) : NULL;
+  if (!levels) return NULL;
+  for (size_t i = 0; i < levels->bytes; i++)
+    ((uint8_t *)levels->data)[i] = ((const uint8_t *)packed->data)[i / 2] >> i % 2 * 4 & 0xf;
+  levels->kind = packed->kind;
+  return levels;
+}
+
 /* ("storage", class, key, device, count) gives a flat tensor over the whole storage. The device is
  * ignored, so that what was saved on a GPU loads. */
 static wk_box load_storage(wk_pickle_hooks *hooks, wk_box id) {
@@ -69,6 +84,8 @@ static wk_box load_storage(wk_pickle_hooks *hooks, wk_box id) {
   if (!storage) {
     wk_blob *bytes = wk_zip_read_named(r->zip, "%s/%s", r->name, key->text);
     storage = wk_storage_from_blob(bytes, r->kind, WK_LARGEST_ELEMENT);
+    if (wk_ends_with(id.list->at[1].string->text, "QUInt4x2Storage"))
+      storage = split_nibbles(storage);
     if (!storage || !wk_map_put(&r->storages, key->text, key->length, storage)) return WK_INVALID;
   }
   wk_geometry flat;
@@ -94,6 +111,7 @@ static bool has_view_flags(const wk_list *args) {
 /* (storage, offset, sizes, strides, requires_grad, hooks), and in version 3 a dtype. */
 static wk_box rebuild_tensor(const wk_list *args) {
   wk_tensor *flat = args->at[0].tensor;
+  if (flat->wrapper) return WK_FAIL_BOX(WK_ERR_FORMAT, "its pickle takes a tensor for a storage");
   wk_geometry geo = {.dtype = flat->geo.dtype, .offset = args->at[1].integer};
   geo.rank = read_ints(args->at[2].list, geo.sizes);
   if (geo.rank < 0 || read_ints(args->at[3].list, geo.strides) != geo.rank)
@@ -103,6 +121,19 @@ static wk_box rebuild_tensor(const wk_list *args) {
     return WK_FAIL_BOX(WK_ERR_UNSUPPORTED, "it holds a lazily conjugated or negated tensor; call "
                                            "resolve_conj() and resolve_neg() before saving");
   return wk_box_tensor(wk_tensor_view(flat, &geo));
+}
+
+/* As a plain tensor, with (scheme, scale, zero point) or (scheme, scales, zero points, axis) after
+ * its strides. */
+static wk_box rebuild_quantized(const wk_list *args) {
+  wk_box plain = wk_box_tuple(args->at, 4);
+  wk_tensor *levels = wk_box_ok(plain) ? wk_unbox_tensor(rebuild_tensor(plain.list)) : NULL;
+  const wk_list *parameters = args->at[4].list;
+  const wk_box *at = parameters->at;
+  if (matches(parameters, "sri")) return wk_box_tensor(wk_affine_per_tensor(levels, at[1], at[2]));
+  if (matches(parameters, "sTTi"))
+    return wk_box_tensor(wk_affine_per_channel(levels, at[1].tensor, at[2].tensor, at[3].integer));
+  return WK_FAIL_BOX(WK_ERR_FORMAT, "its pickle gives a quantized tensor invalid parameters");
 }
 
 static wk_box rebuild_wrapper(const wk_list *args) {
@@ -139,6 +170,7 @@ static const struct {
     {"torch._utils._rebuild_tensor", "Ti((", rebuild_tensor},
     {"torch._utils._rebuild_tensor_v2", "Ti((", rebuild_tensor},
     {"torch._utils._rebuild_tensor_v3", "Ti((..s", rebuild_tensor},
+    {"torch._utils._rebuild_qtensor", "Ti(((", rebuild_quantized},
     {"torch._utils._rebuild_parameter", "T", first_argument},
     {"torch._utils._rebuild_parameter_with_state", "T", first_argument},
     {"torch._utils._rebuild_wrapper_subclass", "s", rebuild_wrapper},

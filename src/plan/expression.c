@@ -70,11 +70,25 @@ bool wk_record_matches(const wk_record *record, const char *pattern, wk_match *m
                   (uint32_t)wk_program_length(&record->call) - 1, pattern);
 }
 
+/* The only call that writes any of the view, if it writes all of it. */
+static const wk_record *sole_writer(const wk_view *view) {
+  const wk_record *writer = wk_buffer_sole_writer(view->buffer);
+  if (writer) return wk_window_covers(&writer->geo[0], view->buffer->bytes) ? writer : NULL;
+  if (!view->may_be_part || view->buffer->use_count > WK_MAX_EXAMINED_USES) return NULL;
+  for (const wk_use *use = view->buffer->uses; use; use = use->next) {
+    if (!wk_use_writes(use) || !wk_windows_may_overlap(&view->window, wk_use_window(use))) continue;
+    if (writer || wk_use_operand(use) != 0) return NULL;
+    writer = use->record;
+  }
+  wk_geometry unused;
+  return writer && wk_window_rebase(&view->window, writer->geo, writer->geo, &unused) ? writer
+                                                                                      : NULL;
+}
+
 const wk_record *wk_view_maker(const wk_view *view, const wk_kernel *kernel) {
-  const wk_record *maker = wk_buffer_sole_writer(view->buffer);
+  const wk_record *maker = sole_writer(view);
   bool found = maker && maker->call.kernel == kernel && maker->time < view->time &&
-               view->buffer->role != WK_BUFFER_EXTERNAL &&
-               wk_window_covers(&maker->geo[0], view->buffer->bytes);
+               view->buffer->role != WK_BUFFER_EXTERNAL;
   return found && wk_record_can_wait(maker, view->time) ? maker : NULL;
 }
 

@@ -30,7 +30,8 @@ bool wk_record_matches(const wk_record *record, const char *pattern, wk_match *m
 typedef struct wk_view {
   wk_buffer *buffer;
   wk_geometry window;
-  int time; /* when it is to be read: what it is made from must last until then */
+  int time;         /* when it is to be read: what it is made from must last until then */
+  bool may_be_part; /* of a buffer that several calls fill, as those of a concatenation do */
 } wk_view;
 
 static inline wk_view wk_record_view(const wk_record *record, int operand, int time) {

@@ -42,6 +42,7 @@ static bool peel(wk_view *view, const char *with_number, const char *with_view, 
 static bool is_dequantized(wk_view view, affine *found) {
   *found = (affine){0};
   wk_view_skip_copies(&view);
+  view.may_be_part = true;
   if (view.window.dtype != WK_FLOAT32 || !peel(&view, "mul(x, a)", "mul(x, y)", &found->scale))
     return false;
   peel(&view, "sub(x, a)", "sub(x, y)", &found->zero);

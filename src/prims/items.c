@@ -33,7 +33,8 @@ static wk_box item(const wk_args *args) {
   if (!element) return WK_INVALID;
   wk_box number = wk_element_load(self->geo.dtype, element);
   if (args->tag) number = convert_number(number, (wk_box_kind)args->tag);
-  number.varying = true;
+  /* A plan may build in what never changes, such as a quantized layer's scale. */
+  number.varying = !wk_storage_is_constant(self->storage);
   return number;
 }
 

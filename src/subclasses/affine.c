@@ -55,7 +55,9 @@ wk_tensor *wk_affine_per_tensor(wk_tensor *levels, wk_box scale, wk_box zero_poi
 
 wk_tensor *wk_affine_per_channel(wk_tensor *levels, wk_tensor *scales, wk_tensor *zero_points,
                                  int64_t axis) {
-  if (!check_levels(levels) || !scales || !zero_points) return NULL;
+  if (!check_levels(levels) || !scales || !zero_points || !wk_tensor_check_plain(scales) ||
+      !wk_tensor_check_plain(zero_points))
+    return NULL;
   const wk_geometry *geo = &scales->geo;
   if (axis < 0 || axis >= levels->geo.rank || geo->rank != 1 ||
       geo->sizes[0] != levels->geo.sizes[axis] || !wk_geometry_same_sizes(geo, &zero_points->geo))
@@ -133,16 +135,20 @@ static const char moving[] =
 
 /* These work on the real values. A float result is quantized again, as the first argument was. */
 static const char computing[] =
-    "_adaptive_avg_pool2d _adaptive_avg_pool3d _local_scalar_dense _upsample_nearest_exact1d "
-    "_upsample_nearest_exact2d _upsample_nearest_exact3d adaptive_avg_pool1d adaptive_avg_pool2d "
-    "adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d cat clamp constant_pad_nd eq equal ge "
-    "gelu grid_sampler grid_sampler_2d gt hardtanh item le leaky_relu lt masked_fill max "
-    "max_pool1d max_pool2d max_pool3d mean min ne pad prelu reflection_pad1d reflection_pad2d relu "
-    "relu6 sort stack std threshold topk upsample_bilinear2d upsample_nearest1d "
-    "upsample_nearest2d upsample_nearest3d";
+    "_local_scalar_dense cat clamp constant_pad_nd eq equal ge gelu grid_sampler grid_sampler_2d "
+    "gt hardtanh item le leaky_relu lt masked_fill max min ne pad prelu reflection_pad1d "
+    "reflection_pad2d relu relu6 sort stack std threshold topk";
 
 /* So do these, but their results spread over [0, 1) or [-1, 1). */
 static const char squashing[] = "hardsigmoid sigmoid tanh";
+
+/* These do not depend on the scale. They work with a scale of 1, under which an average that lies
+ * halfway between two levels does so exactly, and so is rounded as in PyTorch. */
+static const char resampling[] =
+    "_adaptive_avg_pool2d _adaptive_avg_pool3d _upsample_nearest_exact1d _upsample_nearest_exact2d "
+    "_upsample_nearest_exact3d adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d "
+    "avg_pool1d avg_pool2d avg_pool3d max_pool1d max_pool2d max_pool3d mean upsample_bilinear2d "
+    "upsample_nearest1d upsample_nearest2d upsample_nearest3d";
 
 static wk_box to_levels(void *unused, wk_box leaf) {
   (void)unused;
@@ -219,6 +225,19 @@ static wk_box compute(const wk_op *op, const wk_box *args, int count, wk_box fir
   return wk_box_ok(reals) ? wk_tree_map(reals, quantize_floats, &to) : WK_INVALID;
 }
 
+static wk_box with_scale(wk_box self, wk_box scale) {
+  wk_box zero_point = wk_box_ok(self) ? parameters_of(self).zero_point : WK_INVALID;
+  if (wk_failed()) return WK_INVALID;
+  return wk_box_tensor(wk_affine_per_tensor(inner(self.tensor, LEVELS), scale, zero_point));
+}
+
+static wk_box resample(const wk_op *op, const wk_box *args, int count) {
+  wk_box unscaled[WK_MAX_PARAMETERS] = {with_scale(args[0], wk_box_float(1))};
+  if (!wk_box_ok(unscaled[0])) return WK_INVALID;
+  for (int i = 1; i < count; i++) unscaled[i] = args[i];
+  return with_scale(compute(op, unscaled, count, unscaled[0]), parameters_of(args[0]).scale);
+}
+
 /* The in-place operators end here. As in PyTorch, the target takes on the source's parameters. */
 static wk_box copy_into(wk_box target, wk_box source) {
   parameters to = parameters_of(target);
@@ -259,6 +278,7 @@ static wk_box dispatch(void *unused, const char *name, const wk_box *args, int c
   if (is_view(op)) return move(op, args, count);
   if (wk_schema_writes(op->schema)) return WK_DECLINE;
   if (wk_words_contain(moving, word) && is_affine(args[0])) return move(op, args, count);
+  if (wk_words_contain(resampling, word)) return resample(op, args, count);
   if (wk_words_contain(computing, word) || wk_words_contain(squashing, word))
     return compute(op, args, count, first);
   return WK_DECLINE;

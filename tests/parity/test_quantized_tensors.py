@@ -17,6 +17,7 @@ def main(x: Tensor, y: Tensor):
 QINT8, QUINT8, QINT32 = 12, 13, 14
 
 EXACT = """
+aten.avg_pool2d(a, [2, 2]),
 a, a.view(6, -1).t().contiguous(), a.flatten(1)[1:], a.chunk(2, 1)[1].unsqueeze(0),
 a.clone().relu_(), aten.hardtanh(a, -0.5, 1.0), torch.cat([a, a], 1), a.flip([2]),
 aten.max_pool2d(a, [3, 3], [2, 2], [1, 1]), aten.upsample_nearest2d(a, [7, 9]), a.max(),
@@ -25,7 +26,7 @@ torch.dropout(a, 0.5, False), Q.relu6(a), Q.add_scalar(a, 0.3), Q.mul_scalar(a, 
 Q.mul_scalar(a, 0.0), Q.threshold(a, 0.5, -1.0),
 """
 ROUNDED = """
-aten.avg_pool2d(a, [2, 2]), aten.adaptive_avg_pool2d(a, [1, 1]), a.mean([2, 3]), torch.sigmoid(a),
+aten.adaptive_avg_pool2d(a, [1, 1]), a.mean([2, 3]), torch.sigmoid(a),
 torch.tanh(a), aten.hardsigmoid(a), aten.gelu(a), aten.leaky_relu(a, 0.1),
 aten.upsample_bilinear2d(a, [7, 9], False), Q.add(a, b, 0.07, 60), Q.add_relu(a, b, 0.07, 60),
 Q.mul(a, b, 0.04, 60), Q.add_scalar(a, 9.0), Q.add_scalar_relu(a, -9.0),
@@ -125,3 +126,14 @@ def test_misuse_is_named(wick, expression, message):
     words = wick.write_script(f"def main(x: Tensor):\n    return {expression}")
     done = wick.command("run", *words, *wick.write_inputs({"x": torch.ones(2, 3)}))
     assert done.returncode == 1 and message in done.stderr
+
+
+def test_prelu_agrees_with_the_float_operator(wick):
+    """PyTorch's quantized kernel does not: it scales positive values too."""
+    words = wick.write_script("""
+        def main(x: Tensor, w: Tensor):
+            a, b = aten.quantize_per_tensor(x, 1.0, 8, 13), aten.quantize_per_tensor(w, 0.25, 0, 13)
+            return torch.ops.quantized.prelu(a, b, 0.25, 100).dequantize()
+    """)
+    x, w = torch.arange(-6.0, 6).view(2, 3, 2), torch.tensor([0.25, 0.5, 2])
+    wick.expect(words + wick.write_inputs({"x": x, "w": w}), torch.prelu(x, w))
