@@ -47,8 +47,7 @@ typedef struct suggestion {
 void suggestion_offer(suggestion *state, const char *candidate);
 bool suggestion_note(const suggestion *state);
 
-/* progress.c. Long work is shown on a terminal; a signal ends it and leaves no file half written.
- */
+/* progress.c. Long work is shown on a terminal; a signal ends it with no file half written. */
 void progress_start(void);
 /* `name` must last for good. `done` and `total` count steps, and show if there are several. */
 void progress_show(const char *name, int64_t done, int64_t total);
@@ -88,8 +87,7 @@ bool session_read_inputs(session *s);
 bool session_refresh_inputs(session *s);
 void session_close(session *s);
 
-/* ranks.c. Joins the job's ranks; and replaces a value by the greatest of theirs, if there are any.
- */
+/* ranks.c. Joins the job's ranks; replaces a value by the greatest of theirs, if there are any. */
 bool ranks_join(session *s);
 bool ranks_maximum(const session *s, int64_t *value);
 

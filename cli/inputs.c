@@ -108,8 +108,7 @@ static bool check_conversion(wk_tensor *tensor, wk_dtype dtype) {
                  wk_dtype_name(dtype), wk_dtype_name(given));
 }
 
-/* A file's layout is an accident, and a graph's `view`s may rely on the one it was exported with.
- */
+/* A file's layout is an accident, and a graph's `view`s may rely on the exported one. */
 static wk_tensor *as_exported(const wk_port *port, wk_tensor *tensor, wk_dtype dtype) {
   wk_geometry geo;
   if (!wk_geometry_init(&geo, dtype, tensor->geo.rank, tensor->geo.sizes)) return NULL;

@@ -99,8 +99,7 @@ WK_API wk_status wk_library_sharded(wk_library *library, const char *name,
                                     wk_function *implementation, void *user,
                                     wk_registration **handle);
 /* Makes it a default operator, as size, dim and is_contiguous are: the plain operator runs with
- * subclass dispatch off. So it answers for the whole tensor, and cannot communicate or read data.
- */
+ * subclass dispatch off. It answers for the whole tensor, and cannot communicate or read data. */
 WK_API wk_status wk_library_sharded_default(wk_library *library, const char *name,
                                             wk_registration **handle);
 
@@ -112,8 +111,7 @@ typedef struct wk_split_options {
 } wk_split_options;
 
 /* Collective: wk_program_load_in_group, with the weights and state split among the ranks as the
- * program's dataflow suggests. Every rank gives a run the same inputs, and gets the whole outputs.
- */
+ * program's dataflow suggests. Each rank gives a run the same inputs, and gets whole outputs. */
 WK_API wk_status wk_program_load_sharded(const char *path, const wk_load_options *options,
                                          wk_group *group, const wk_split_options *split_options,
                                          wk_program **program);

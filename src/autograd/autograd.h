@@ -21,8 +21,7 @@ typedef struct wk_backward_request {
   bool any_class;    /* cotangents are not coerced to the classes of their outputs */
 } wk_backward_request;
 
-/* The gradient of each input, which is a leaf or an operator's result; NULL where none reaches it.
- */
+/* The gradient of each input, a leaf or an operator's result; NULL where none reaches it. */
 bool wk_autograd_grad(const wk_backward_request *request, wk_tensor *const *inputs, int count,
                       wk_tensor **gradients);
 
@@ -33,7 +32,6 @@ wk_tensor *wk_autograd_accumulated(wk_tensor *leaf);
 void wk_autograd_clear(wk_tensor *leaf);
 
 /* How the outputs change as the inputs move along the tangents; zeros where they do not. The
- * history is kept. Applied to gradients made with `create_graph`, this is a Hessian-vector product.
- */
+ * history is kept. On gradients made with `create_graph`, this is a Hessian-vector product. */
 bool wk_autograd_jvp(wk_tensor *const *outputs, int output_count, wk_tensor *const *inputs,
                      wk_tensor *const *tangents, int input_count, wk_tensor **results);

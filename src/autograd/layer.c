@@ -119,8 +119,7 @@ static wk_box call_functional(const wk_op *op, const wk_rule *rules, arguments a
   return result;
 }
 
-/* `call` has written `target`, which changes the history of its root and so of all that views it.
- */
+/* `call` has written `target`, which changes the history of its root and so of all its views. */
 static bool record_write(wk_tensor *target, wk_history *call) {
   wk_tensor *root = wk_tensor_root(target);
   const wk_geometry *whole = root->history ? &root->history->outputs[root->output] : &root->geo;

@@ -15,8 +15,7 @@ void wk_lock(wk_mutex *mutex);
 void wk_unlock(wk_mutex *mutex);
 bool wk_holds_lock(void);
 
-/* For a mutex whose holder may wait for anything. In the child of a fork it may be held for ever.
- */
+/* For a mutex whose holder may wait for anything. In a fork's child it may be held for ever. */
 static inline void wk_lock_long(wk_mutex *mutex) { pthread_mutex_lock(mutex); }
 static inline bool wk_try_lock_long(wk_mutex *mutex) { return pthread_mutex_trylock(mutex) == 0; }
 static inline void wk_unlock_long(wk_mutex *mutex) { pthread_mutex_unlock(mutex); }

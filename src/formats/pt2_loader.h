@@ -47,8 +47,7 @@ wk_box wk_pt2_flatten_inputs(const wk_pt2 *program, wk_box arguments);
 
 /* pt2_guards.c: what the export assumed about its inputs. */
 
-/* Describes a value from its entry in one of the graph's tables. `user_input` is its number, or -1.
- */
+/* Describes a value from its entry in a table of the graph. `user_input` is its number, or -1. */
 bool wk_pt2_describe(wk_pt2 *program, const wk_json *graph, const wk_json *argument, int user_input,
                      wk_pt2_value *value);
 /* Reads the ranges and guards, once every input is described and has its path. */

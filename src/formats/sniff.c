@@ -59,8 +59,7 @@ static wk_format classify_zip(const wk_zip *zip) {
   return zip->count == 0 || has_member(zip, "", ".npy") ? WK_FORMAT_NPZ : WK_FORMAT_OTHER_ZIP;
 }
 
-/* A protocol buffer that opens with a small ir_version and goes on with another field of a model.
- */
+/* A protocol buffer that opens with a small ir_version and then has another field of a model. */
 static bool is_onnx(const wk_blob *blob) {
   return blob->size > 3 && blob->data[0] == 0x08 && blob->data[1] < 0x20 && blob->data[2] &&
          strchr("\x12\x1a\x22\x28\x32\x3a\x42", blob->data[2]);

@@ -142,8 +142,7 @@ static inline const wk_graph *wk_node_graph(const wk_node *node) {
   return node->constant.kind == WK_BOX_CALLABLE ? wk_callable_graph(node->constant.callable) : NULL;
 }
 
-/* Visits each node in order, with those of the graphs that it calls or holds, until one is false.
- */
+/* Visits each node in order, with those of the graphs it calls or holds, until one is false. */
 typedef bool wk_node_fn(void *context, const wk_node *node);
 bool wk_graph_visit(const wk_graph *graph, wk_node_fn *visit, void *context);
 

@@ -1,5 +1,4 @@
-/* Runs sealed graphs. Types are only promises here: each value is checked before it is relied on.
- */
+/* Runs sealed graphs. Types are only promises here: each value is checked before use. */
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/memory.h"

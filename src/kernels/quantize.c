@@ -1,5 +1,5 @@
 /* Each lane is a channel, so nothing here reduces across lanes, and a lane's four bytes of a quad
- * are put together by shifts. No rounding is fused away, so every processor chooses the same codes.
+ * are put together by shifts. No rounding is fused away, so all processors choose the same codes.
  */
 #include "kernels/quantize.h"
 

@@ -1,5 +1,4 @@
-/* The values of constants: computing them on demand, packing them, and sharing them between plans.
- */
+/* The values of constants: computed on demand, packed, and shared between plans. */
 #pragma once
 
 #include "plan/trace.h"

@@ -1,8 +1,7 @@
 /* Turns the caller's arrays into a run's arguments, with no allocation and no copy.
  *
  * Operators and plans know that two tensors alias only if they have the same storage. So an input
- * that overlaps something written, whether state or another input, is made a view of one storage.
- */
+ * that overlaps something written, state or another input, is made a view of one storage. */
 #include <string.h>
 
 #include "program/array.h"

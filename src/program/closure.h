@@ -1,5 +1,4 @@
-/* A program's graph as a function of its runner's arguments: the user's inputs, and then the state.
- */
+/* A program's graph as a function of its runner's arguments: the inputs, then the state. */
 #pragma once
 
 #include "program/program.h"

@@ -47,8 +47,7 @@ struct wk_program {
 };
 
 wk_program *wk_program_new(void);
-/* A program with the origin's graph, weights, inputs and state, but no outputs and no function yet.
- */
+/* A program with the origin's graph, weights, inputs and state, but no outputs or function. */
 wk_program *wk_program_derive(wk_program *origin);
 
 /* The steps of wk_program_load. The first clears `*out`, and reads and checks the options. */
@@ -97,8 +96,7 @@ bool wk_program_close_over_weights(wk_program *program);
 /* Whether the bound value at that index is. */
 bool wk_program_is_state(const wk_program *program, int index);
 
-/* Makes a bound tensor a piece of state; and makes `function`, for the state that there is by then.
- */
+/* Makes a bound tensor a piece of state; and makes `function`, for the state so far. */
 bool wk_program_add_state(wk_program *program, int index, const char *name);
 bool wk_program_make_function(wk_program *program);
 /* The last step in making any program. `capacity` is as for wk_planner_new. */

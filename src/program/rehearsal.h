@@ -1,6 +1,5 @@
 /* Running a program's graph for a mode to watch, on fake inputs of its example sizes. No kernel
- * runs.
- */
+ * runs. */
 #pragma once
 
 #include "dispatch/dispatch.h"
@@ -10,8 +9,7 @@
 wk_list *wk_rehearsal_inputs(const wk_program *program);
 
 /* Where the graph asks for data that only a run would give, it gets zeros, so it takes one of its
- * paths. What is wrong with the program just ends the rehearsal, and is left for a run to report.
- */
+ * paths. What is wrong with the program ends the rehearsal, and is left for a run to report. */
 bool wk_rehearse(const wk_program *program, const wk_list *inputs, wk_mode *mode);
 
 /* Drops the pending error, unless it is a lack of memory or time. Returns whether none is left. */

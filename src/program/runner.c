@@ -72,8 +72,7 @@ static const wk_list *run_eagerly(wk_runner *runner) {
   wk_context *outer = wk_context_swap(&runner->context);
   wk_box result = wk_callable_call(program->runnable, runner->arguments, runner->argument_count);
   wk_context_swap(outer);
-  /* Until now the last run's outputs may have been inputs, and the new ones may be views of them.
-   */
+  /* Until now the last run's outputs may have been inputs, and the new ones may view them. */
   wk_list *outputs = wk_box_ok(result) ? wk_box_retain(wk_tree_flatten(result)).list : NULL;
   wk_scope_end(scope, NULL);
   wk_release(runner->eager_outputs);

@@ -1,6 +1,5 @@
 /* Makes a graph for one method of a module. The graph builds the module from its inputs and calls
- * the method, so once that is inlined each weight goes straight to its operators, as in an export.
- */
+ * the method, so once that is inlined each weight goes to its operators, as in an export. */
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -34,8 +33,7 @@ static wk_value *remember(wk_entry_builder *b, const void *object, wk_value *val
   return key && wk_map_put(&b->made, key, sizeof object, value) ? value : NULL;
 }
 
-/* Tied parameters each have a name. Any other reference to one, such as an LSTM's list, has none.
- */
+/* Tied parameters each have a name. Any other reference, such as an LSTM's list, has none. */
 static wk_value *emit_weight(wk_entry_builder *b, wk_box value, wk_entry_weight weight) {
   wk_value *input = weight.role == WK_OTHER_WEIGHT ? recall(b, value.object) : NULL;
   if (input) return input;
@@ -163,7 +161,8 @@ static wk_value *emit_value(wk_entry_builder *b, wk_box value, const wk_type *ty
                             wk_entry_weight place) {
   if (!wk_check_stack("objects")) return NULL;
   if (b->block->graph->value_count > MAX_VALUES)
-    return wk_fail_null(WK_ERR_UNSUPPORTED, "the module is too large: the limit is %d values", MAX_VALUES);
+    return wk_fail_null(WK_ERR_UNSUPPORTED, "the module is too large: the limit is %d values",
+                        MAX_VALUES);
   if (is_weight(value)) return emit_weight(b, value, place);
   wk_script_class *owner = wk_class_of_object(b->package, value);
   if (owner) {
@@ -185,8 +184,7 @@ static bool emit_constant_weights(wk_entry_builder *b) {
   return !wk_failed();
 }
 
-/* A frozen module's weights are constants of its code. As inputs they can be written or replaced.
- */
+/* A frozen module's weights are constants of its code. As inputs they can change. */
 static void bind_constants(const wk_entry_builder *b, const wk_block *block) {
   for (wk_node *node = block->first; node; node = node->next) {
     bool is_bound = node->kind == WK_NODE_CONSTANT && is_weight(node->constant);

@@ -1,7 +1,6 @@
 /* The code of a TorchScript archive: classes and functions in the form that PyTorch prints.
  *
- * All of it is untrusted. A package is for one thread, and is needed only until an entry is made.
- */
+ * All of it is untrusted. A package is for one thread, and is needed until an entry is made. */
 #pragma once
 
 #include "base/vector.h"

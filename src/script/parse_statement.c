@@ -65,8 +65,8 @@ static wk_syntax *parse_import(wk_parser *p) {
   return node;
 }
 
-/* assignment: expressions [':' expression] ('=' expressions)* | expressions AUGMENTED expressions
- */
+/* assignment: expressions [':' expression] ('=' expressions)*
+ *           | expressions AUGMENTED expressions */
 static wk_syntax *parse_assignment(wk_parser *p) {
   wk_syntax *node = wk_parser_node(p, WK_SYNTAX_EXPRESSION);
   wk_syntax *first = node->left = wk_parse_expressions(p);

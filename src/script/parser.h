@@ -1,8 +1,7 @@
 /* What the two halves of the parser share.
  *
  * No rule checks for failure. After an error the parser sees only the end of the text, so every
- * loop stops; and a rule always returns a node, if only the spare one, whose tree is then dropped.
- */
+ * loop stops; and a rule always returns a node, if only the spare one, whose tree is dropped. */
 #pragma once
 
 #include "base/error.h"

@@ -22,10 +22,10 @@ int wk_test_leave_world(int failures);
 #define OP(...) wk_unbox_tensor(WK_CALL(__VA_ARGS__))
 /* A call that returns a status must succeed; or must fail, with these words in its message. */
 #define assert_ok(call) assert_true((wk_error_restore(call), wk_test_succeeded()))
-#define assert_refused(call, words) assert_true((wk_error_restore(call), wk_test_failed_with(words)))
+#define assert_refused(call, words)                                                                \
+  assert_true((wk_error_restore(call), wk_test_failed_with(words)))
 
-/* A folder that all ranks share is the working directory of such a test, and goes with its files.
- */
+/* Such a test works in a folder that all ranks share, which is then removed. */
 #define WK_TEST_IN_FOLDER(name)                                                                    \
   cmocka_unit_test_setup_teardown(name, wk_test_enter_shared_folder, wk_test_leave_shared_folder)
 int wk_test_enter_shared_folder(void **state);

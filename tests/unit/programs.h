@@ -23,8 +23,7 @@
     if (!strstr(wk_error_message(), words)) fail_msg("%s", wk_error_message());                    \
   } while (0)
 
-/* The model of tests/fixtures/make_listener.py: a convolution, attention, and an LSTM with state.
- */
+/* The model of tests/fixtures/make_listener.py: a convolution, attention, a stateful LSTM. */
 #define LISTENER WK_FIXTURES "/listener.pt2"
 enum { LISTENER_INPUTS = 16 * 16, LISTENER_SCORES = 8 * 4 };
 wk_status wk_test_listen(wk_runner *runner, float *block, float *scores);

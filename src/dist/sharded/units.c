@@ -3,8 +3,7 @@
 #include "base/error.h"
 #include "base/pool.h"
 
-/* Many units are dealt in packs, which suits the tiles of products and the groups of quantization.
- */
+/* Many units are dealt in packs, which suits products' tiles and quantization's groups. */
 enum { PACK = 32, LEAST_PACKS_FOR_A_RANK = 8 };
 
 void wk_units_free(wk_units *units) {

@@ -3,6 +3,5 @@
 
 #include "tensor/box.h"
 
-/* Sets the list that wick::attributes gives this thread. Returns the previous one, to be restored.
- */
+/* Sets the list that wick::attributes gives this thread. Returns the previous one. */
 wk_list *wk_attributes_swap(wk_list *attributes);

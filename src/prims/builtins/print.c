@@ -186,8 +186,7 @@ static wk_box percent_format(const wk_args *args) {
   return wk_box_from_text(&text);
 }
 
-/* An int is its own hash. That of anything else is as arbitrary as PyTorch's, but another number.
- */
+/* An int is its own hash. That of anything else is arbitrary, and differs from PyTorch's. */
 static wk_box hash(const wk_args *args) {
   if (args->at[0].kind == WK_BOX_INT || args->at[0].kind == WK_BOX_BOOL)
     return wk_number_truncate(args->at[0]);
