@@ -136,7 +136,7 @@ const tally_row *tally_add(tally *totals, const char *name, double weight, doubl
 void tally_sort(tally *totals);
 void tally_free(tally *totals);
 
-/* summary.c, dot.c and profile.c */
+/* summary_text.c, summary_json.c, dot.c and profile.c */
 bool summarize_as_text(const wk_program *program, wk_text *out);
 bool summarize_as_json(const wk_program *program, wk_text *out);
 void draw_graph(const wk_program *program, wk_text *out);

@@ -29,8 +29,8 @@ static int find_named(const named_int *table, int count, const char *name) {
 }
 
 int wk_dtype_by_name(const char *name) {
-  for (int i = 0; i < WK_DTYPE_LIMIT; i++)
-    if (wk_dtypes[i].name && wk_same_text(name, wk_dtypes[i].name)) return i;
+  wk_dtype dtype;
+  if (wk_dtype_from_name(name, &dtype)) return (int)dtype;
   return find_named(dtype_aliases, WK_COUNT(dtype_aliases), name);
 }
 
