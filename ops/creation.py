@@ -125,6 +125,11 @@ def new_empty(
     return torch.ops.wick.empty_among([input], size, dtype_or(dtype, input.dtype))
 
 
+@register_decomposition(torch.ops.prims.copy_strided.default)
+def copy_strided(a: Tensor, stride: list[int]) -> Tensor:
+    return a.new_empty_strided(a.shape, stride).copy_(a)
+
+
 @register_decomposition(aten.new_empty_strided.default)
 def new_empty_strided(
     input: Tensor,

@@ -70,6 +70,11 @@ def stack(tensors: list[Tensor], dim: int) -> Tensor:
     for tensor in tensors:
         if not aten.is_same_size(tensor, tensors[0]):
             raise RuntimeError(f"cannot stack sizes {tensors[0].shape} and {tensor.shape}")
+    if len(tensors) > 0 and joined_format(tensors) != torch.contiguous_format:
+        # PyTorch joins along an old dimension and splits that, which keeps the layout.
+        at = wrap_dim(dim, tensors[0].dim() + 1)
+        if at < tensors[0].dim():
+            return torch.cat(tensors, at).unflatten(at, [len(tensors), tensors[0].size(at)])
     return torch.cat([tensor.unsqueeze(dim) for tensor in tensors], dim)
 
 

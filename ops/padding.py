@@ -27,11 +27,16 @@ def cropped(input: Tensor, dim: int, before: int, after: int) -> Tensor:
 @register_decomposition(aten.constant_pad_nd.default)
 def constant_pad_nd(input: Tensor, pad: list[int], value: Number) -> Tensor:
     sizes = padded_sizes(input, pad)
+    source = input
+    for i in range(len(pad) // 2):
+        source = cropped(source, -1 - i, pad[2 * i], pad[2 * i + 1])
+    # With nothing to add, PyTorch keeps the input's layout.
+    if all(width <= 0 for width in pad):
+        return source.clone()
     result = torch.ops.wick.empty_among([input], sizes, input.dtype, suggested_format(input))
-    source, interior = input, result
+    interior = result
     for i in range(len(pad) // 2):
         dim, before, after = -1 - i, max(pad[2 * i], 0), max(pad[2 * i + 1], 0)
-        source = cropped(source, dim, pad[2 * i], pad[2 * i + 1])
         if before > 0:
             interior.narrow(dim, 0, before).fill_(value)
         if after > 0:

@@ -28,7 +28,12 @@ def argsort_stable(input: Tensor, stable: bool, dim: int, descending: bool) -> T
 @register_decomposition(aten.sort.default)
 def sort(input: Tensor, dim: int, descending: bool) -> tuple[Tensor, Tensor]:
     positions = aten.argsort.default(input, dim, descending)
-    return input.gather(dim, positions), positions
+    values = input.gather(dim, positions)
+    if input.is_contiguous():
+        return values, positions
+    # PyTorch lays both out as the input is.
+    indices = torch.empty_like(input, dtype=torch.int64).copy_(positions)
+    return torch.empty_like(input).copy_(values), indices
 
 
 @register_decomposition(aten.sort.stable)

@@ -18,10 +18,10 @@ import transformers.integrations.moe  # noqa: F401
 COLLECTIVES = ("_c10d_functional::", "_c10d_functional_autograd::")
 QUANTIZATION = ("quantized::", "quantized_decomposed::")
 NAMESPACES = ("aten::", "prim::", "torch_nn::", *COLLECTIVES, *QUANTIZATION)
-# Custom operators that popular libraries leave in ordinary exports.
+# Custom operators that popular libraries, and run_decompositions(), leave in ordinary exports.
 LIBRARY_OPERATORS = {
     "torchvision::deform_conv2d", "torchvision::nms", "torchvision::roi_align",
-    "transformers::grouped_mm_fallback",
+    "transformers::grouped_mm_fallback", "prims::copy_strided",
 }  # fmt: skip
 XNNPACK = "__torch__.torch.classes.xnnpack"
 CLAMP = "Scalar? output_min=None, Scalar? output_max=None"

@@ -152,6 +152,11 @@ def test_bad_arguments_are_refused(wick, op, args, kwargs):
         "aten.constant_pad_nd(x, [1, 1])",
         "aten.reflection_pad2d(x, [1, 1, 1, 1])",
         "aten.pixel_shuffle(x, 2)",
+        "aten.constant_pad_nd(x.mT, [0, -1])",
+        "x.sort(2)[0]",
+        "x.sort(2)[1]",
+        "torch.stack([x, x], 1)",
+        "torch.ops.prims.copy_strided(x[0, 0, :2, :2], [1, 3])",
     ],
 )
 def test_results_follow_a_channels_last_input(wick, expression):
