@@ -15,10 +15,13 @@ export JOBS
 export CMAKE_OPTIONS
 
 ctest := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
+# GCC's ThreadSanitizer cannot start under the wide address randomization of newer kernels.
+fixed_addresses = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 system_packages := @tools/system_packages.sh
 
 .PHONY: all dist python install package demo check test conformance test-wheel test-packaging test-pretrained
 .PHONY: test-huge test-aarch64 sanitize fuzz lint format bench clean
+.PHONY: test-random sanitize-threads coverage
 # The targets share build/, and each is parallel in itself.
 .NOTPARALLEL:
 
@@ -62,6 +65,10 @@ conformance: python
 	$(python_packages) tests/requirements.txt
 	PYTHONPATH=build/python:tests $(PYTHON) -m conformance $(ARGS)
 
+test-random: python
+	$(python_packages) tests/requirements.txt
+	PYTHONPATH=build/python:tests $(PYTHON) -m random_programs $(ARGS)
+
 test-wheel:
 	$(system_packages) build python
 	@tools/test_wheel.sh
@@ -96,6 +103,17 @@ fuzz:
 	python3 tests/fuzz/run.py --program build-fuzz/tests/fuzz/wick_fuzz --folder build-fuzz/work \
 	  --jobs $(JOBS) $(ARGS)
 
+sanitize-threads:
+	$(system_packages) build test
+	@tools/build.sh build-threads -DWICK_TESTS=ON -DWICK_SANITIZE=thread \
+	  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-Og -g1" thread_tests
+	$(fixed_addresses) $(ctest) build-threads --label-regex threads $(CTEST_ARGS)
+
+coverage:
+	$(system_packages) build test mpi python coverage
+	$(python_packages) tests/requirements.txt
+	@tools/coverage.sh build-coverage "$(PYTHON)"
+
 lint:
 	$(system_packages) build test mpi lint python
 	$(python_packages) tools/requirements.txt
@@ -115,4 +133,5 @@ bench:
 	$(PYTHON) -m bench $(ARGS)
 
 clean:
-	rm -rf build build-fuzz build-sanitize build-aarch64 .mypy_cache .pytest_cache .ruff_cache
+	rm -rf build build-fuzz build-sanitize build-threads build-coverage build-aarch64
+	rm -rf .mypy_cache .pytest_cache .ruff_cache

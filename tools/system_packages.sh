@@ -14,6 +14,7 @@ packages_of() {
     examples) echo g++ gfortran ;;
     test) echo libcmocka-dev libstb-dev liblapack3 libopenblas0-pthread ;;
     mpi) echo libopenmpi-dev openmpi-bin ;;
+    coverage) echo gcovr ;;
     lint) echo clang-format clang-tidy ;;
     fuzz) echo clang libclang-rt-dev llvm ;; # llvm names the lines of a report
     bench) echo g++ ;; # for torch.compile

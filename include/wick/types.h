@@ -109,7 +109,7 @@ typedef struct wk_allocator {
 WK_API wk_status wk_allocator_set(const wk_allocator *allocator);
 
 /* The bytes that Wick has allocated and not yet freed, in the whole process. Mapped files, the
- * caller's arrays and threads' stacks are not among them. */
+ * caller's arrays, threads' stacks and what LAPACK and MPI take are not among them. */
 WK_API size_t wk_memory_used(void);
 /* From now on an allocation that would take that number above `bytes` fails with WK_ERR_MEMORY.
  * 0 means no limit, which is the default. Any thread may call it, at any time. */

@@ -13,7 +13,8 @@
  *
  * A function that can fail returns a status, which is 0 for success; wk_error_message() then says
  * why. Wick never exits, aborts or prints on its own. Any number of threads may share a program or
- * a pool, but a runner is for one thread at a time.
+ * a pool, but a runner is for one thread at a time. The child of a fork may use them all, apart
+ * from a runner that another thread was using; an inherited pool has no workers there.
  *
  * Options may be NULL. Otherwise zero the structure and set `size` to its sizeof, which lets later
  * versions add members. Zero always means the default. */
