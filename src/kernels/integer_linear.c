@@ -17,7 +17,7 @@ enum {
 /* A quantized row is its codes and then one of these for each group, or for the whole of it. */
 typedef struct group {
   float scale;
-  float sum;      /* of the values that the codes stand for */
+  float per_zero; /* what each unit of an int4 zero, times its step, adds to a product */
   uint32_t start; /* cancels the terms that a product with int8 weights has too many */
 } group;
 
@@ -38,6 +38,17 @@ static int64_t scratch_bytes(wk_weight_format format, int64_t depth) {
   return has_one_scale(format) ? code_bytes(format, depth) * WK_INTEGER_COLUMNS + WK_QUAD_BYTES : 0;
 }
 
+typedef struct source {
+  const float *values, *scales;
+  int64_t depth;
+} source;
+
+/* With zeros past the end. */
+static WK_INLINE wk_vf32 load_scaled(source row, int64_t k) {
+  wk_vf32 x = wk_vload_upto(row.values + k, row.depth - k);
+  return row.scales ? x * wk_vload_upto(row.scales + k, row.depth - k) : x;
+}
+
 /* A scale that can be inverted; or NaN if `total`, a sum over the same values, is not finite. */
 static WK_INLINE float usable_scale(float scale, float total) {
   return (scale > FLT_MIN ? scale : FLT_MIN) + total * 0;
@@ -56,12 +67,12 @@ static uint32_t crossed_sum(const char *codes, int64_t bytes) {
 
 /* A code plus an int8 fits in an int16. The codes' magnitudes sum to less than 2^24, rounding
  * included, so a product with any column of int8 fits in an int32. */
-static void quantize_whole_row(char *quantized, const float *row, int64_t depth) {
+static void quantize_whole_row(char *quantized, source row) {
   enum { PARTS = WK_GROUP / WK_LANES };
   wk_vf32 highest[PARTS] = {0}, total[PARTS] = {0};
-  for (int64_t k = 0; k < depth; k += WK_GROUP)
+  for (int64_t k = 0; k < row.depth; k += WK_GROUP)
     WK_EACH_BELOW (i, PARTS) {
-      wk_vf32 size = wk_vabs(wk_vload_upto(row + k + i * WK_LANES, depth - k - i * WK_LANES));
+      wk_vf32 size = wk_vabs(load_scaled(row, k + i * WK_LANES));
       highest[i] = wk_vmax(highest[i], size);
       total[i] += size;
     }
@@ -73,9 +84,9 @@ static void quantize_whole_row(char *quantized, const float *row, int64_t depth)
         by_sum = sum / 15e6f;
   float scale = usable_scale(by_size > by_sum ? by_size : by_sum, sum);
   wk_vf32 inverse = wk_vsplat(1 / scale);
-  int64_t padded = wk_round_up(depth, WK_GROUP);
+  int64_t padded = wk_round_up(row.depth, WK_GROUP);
   for (int64_t k = 0; k < padded; k += WK_LANES) {
-    wk_vf32 rounded = wk_vfma(wk_vload_upto(row + k, depth - k), inverse, wk_vsplat(WK_ROUNDER));
+    wk_vf32 rounded = wk_vfma(load_scaled(row, k), inverse, wk_vsplat(WK_ROUNDER));
     wk_vstore_pairs(quantized + 2 * k, (wk_vi32)rounded);
   }
   group *whole = (group *)(quantized + 2 * padded);
@@ -84,40 +95,38 @@ static void quantize_whole_row(char *quantized, const float *row, int64_t depth)
 }
 #endif
 
-static WK_INLINE group quantize_group(char *codes, const float *values, int64_t count) {
+static WK_INLINE group quantize_group(char *quantized, source row, int64_t start) {
   enum { PARTS = WK_GROUP / WK_LANES };
   wk_vf32 x[PARTS], highest = wk_vzero(), total = wk_vzero();
   WK_EACH_BELOW (i, PARTS) {
-    x[i] = wk_vload_upto(values + i * WK_LANES, count - i * WK_LANES);
+    x[i] = load_scaled(row, start + i * WK_LANES);
     highest = wk_vmax(highest, wk_vabs(x[i]));
   }
   float scale = usable_scale(wk_vhighest(highest) * (1.0f / INT8_MAX), 0);
   WK_EACH_BELOW (i, PARTS) {
     wk_vf32 rounded = wk_vfma(x[i], wk_vsplat(1 / scale), wk_vsplat(WK_ROUNDER));
-    wk_vstore_bytes(codes + i * WK_LANES, (wk_vi32)rounded);
+    wk_vstore_bytes(quantized + start + i * WK_LANES, (wk_vi32)rounded);
     total += rounded - WK_ROUNDER;
   }
   float sum = wk_vsum(total);
-  group result = {usable_scale(scale, sum), scale * sum};
+  group result = {usable_scale(scale, sum), scale * sum * (-1.0f / WK_ZERO_STEPS)};
 #if WK_DOT_BYTES
   if (sum == sum) result.start = (uint32_t)(-WK_DOT_BIAS * (int32_t)sum);
 #endif
   return result;
 }
 
-static void quantize_row(wk_weight_format format, char *quantized, const float *row,
-                         int64_t depth) {
+static void quantize_row(wk_weight_format format, char *quantized, const float *values,
+                         const float *scales, int64_t depth) {
+  source row = {values, scales, depth};
 #if !WK_DOT_BYTES
   if (has_one_scale(format)) {
-    quantize_whole_row(quantized, row, depth);
+    quantize_whole_row(quantized, row);
     return;
   }
 #endif
   group *next = (group *)(quantized + code_bytes(format, depth));
-  int64_t k = 0;
-  for (; k + WK_GROUP <= depth; k += WK_GROUP)
-    *next++ = quantize_group(quantized + k, row + k, WK_GROUP);
-  if (k < depth) *next = quantize_group(quantized + k, row + k, depth - k);
+  for (int64_t k = 0; k < depth; k += WK_GROUP) *next++ = quantize_group(quantized, row, k);
 }
 
 typedef struct tile {
@@ -173,9 +182,9 @@ __attribute__((noinline)) static void finish(const tile *t, int stream, int rows
 }
 
 /* Adds the products of one group of the rows with one block of four-bit codes. */
-static WK_INLINE void add_int4_block(wk_weight_format format, int rows, wk_vf32 sums[][VECTORS],
-                                     const char *const codes[], const group *const groups[],
-                                     int64_t index, const char *block) {
+static WK_INLINE void add_int4_block(int rows, wk_vf32 sums[][VECTORS], const char *const codes[],
+                                     const group *const groups[], int64_t index,
+                                     const char *block) {
   wk_vi32 dots[TILE_ROWS][VECTORS] = {0};
   WK_EACH_BELOW (quad, WK_GROUP_QUADS) {
     wk_vi32 weights[VECTORS];
@@ -190,18 +199,12 @@ static WK_INLINE void add_int4_block(wk_weight_format format, int rows, wk_vf32 
   }
   const char *steps = block + WK_NIBBLE_BYTES;
   WK_EACH_VECTOR (v) {
-    wk_vf32 step, offset;
-    if (format == WK_WEIGHT_INT4) {
-      step = wk_vto_float(wk_vload_u8(steps + v * WK_LANES));
-      offset = wk_vto_float(wk_vload_u8(steps + WK_INTEGER_COLUMNS + v * WK_LANES));
-      offset *= step * (-1.0f / WK_ZERO_STEPS);
-    } else {
-      step = wk_vload((const float *)steps + v * WK_LANES);
-      offset = wk_vload((const float *)steps + WK_INTEGER_COLUMNS + v * WK_LANES);
-    }
+    wk_vf32 step = wk_vto_float(wk_vload_u8(steps + v * WK_LANES));
+    wk_vf32 zero = wk_vto_float(wk_vload_u8(steps + WK_INTEGER_COLUMNS + v * WK_LANES));
+    wk_vf32 offset = zero * step;
     WK_EACH_BELOW (r, rows) {
       wk_vf32 dot = wk_vto_float(wk_vnibble_total(dots[r][v])) * step;
-      sums[r][v] = wk_vfma(offset, wk_vsplat(groups[r][index].sum), sums[r][v]);
+      sums[r][v] = wk_vfma(offset, wk_vsplat(groups[r][index].per_zero), sums[r][v]);
       sums[r][v] = wk_vfma(dot, wk_vsplat(groups[r][index].scale), sums[r][v]);
     }
   }
@@ -232,7 +235,7 @@ static WK_INLINE void add_int8_block(int rows, wk_vf32 sums[][VECTORS], const ch
 
 /* One of `rows` and `streams` is 1. */
 static WK_INLINE void multiply_groups(const tile *t, bool is_int8, int rows, int streams) {
-  wk_weight_format format = is_int8 ? WK_WEIGHT_INT8 : t->block->format;
+  wk_weight_format format = is_int8 ? WK_WEIGHT_INT8 : WK_WEIGHT_INT4;
   wk_vf32 sums[TILE_ROWS][VECTORS];
   const char *codes[TILE_ROWS], *panels[STREAMS];
   const group *groups[TILE_ROWS];
@@ -252,7 +255,7 @@ static WK_INLINE void multiply_groups(const tile *t, bool is_int8, int rows, int
 #if WK_DOT_BYTES
       if (is_int8) add_int8_block(rows, sums + s, codes, groups, index, block);
 #endif
-      if (!is_int8) add_int4_block(format, rows, sums + s, codes, groups, index, block);
+      if (!is_int8) add_int4_block(rows, sums + s, codes, groups, index, block);
     }
   }
   for (int s = 0; s < streams; s++) finish(t, s, rows, sums + s);

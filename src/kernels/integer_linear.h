@@ -25,7 +25,9 @@ typedef struct wk_integer_linear_table {
   /* The size of a quantized row, and of a block's scratch memory. */
   int64_t (*row_bytes)(wk_weight_format format, int64_t depth);
   int64_t (*scratch_bytes)(wk_weight_format format, int64_t depth);
-  void (*quantize_row)(wk_weight_format format, char *quantized, const float *row, int64_t depth);
+  /* Of the row times `scales`, which are optional. */
+  void (*quantize_row)(wk_weight_format format, char *quantized, const float *row,
+                       const float *scales, int64_t depth);
   void (*multiply)(const wk_linear_block *block);
 } wk_integer_linear_table;
 

@@ -4,9 +4,8 @@
  * steps of depth. Channels and depth are padded. A weight is its channel's
  * scale times what its block says:
  *
- *   INT8       8 quads of int8 codes, as in integer.h                            8 bits a weight
- *   INT4       the codes; 16 uint8 steps; 16 uint8 zeros: (code - zero / 16) * step     4.5 bits
- *   INT4_WIDE  the codes; 16 float32 steps; 16 float32 offsets: code * step + offset      6 bits
+ *   INT8  8 quads of int8 codes, as in integer.h                           8 bits a weight
+ *   INT4  the codes; 16 uint8 steps; 16 uint8 zeros: (code - zero / 16) * step    4.5 bits
  *
  * Four-bit codes lie as int8 ones do, with each odd quad in the high halves of the bytes of the
  * quad before it. */
@@ -17,7 +16,7 @@
 typedef enum wk_weight_format {
   WK_WEIGHT_INT8,
   WK_WEIGHT_INT4,
-  WK_WEIGHT_INT4_WIDE,
+
   WK_WEIGHT_FORMATS
 } wk_weight_format;
 
@@ -32,7 +31,7 @@ enum {
 
 static inline int64_t wk_block_bytes(wk_weight_format format) {
   if (format == WK_WEIGHT_INT8) return WK_GROUP * WK_INTEGER_COLUMNS;
-  return WK_NIBBLE_BYTES + 2 * (format == WK_WEIGHT_INT4 ? WK_INTEGER_COLUMNS : WK_PANEL_HEADER);
+  return WK_NIBBLE_BYTES + 2 * WK_INTEGER_COLUMNS;
 }
 
 static inline int64_t wk_panel_bytes(wk_weight_format format, int64_t depth) {
@@ -46,6 +45,5 @@ static inline int64_t wk_nibble_index(int64_t column, int64_t depth) {
 static inline int wk_nibble_shift(int64_t depth) { return (int)(depth / WK_QUAD % 2 * 4); }
 
 static inline const char *wk_weight_format_name(wk_weight_format format) {
-  static const char *const names[] = {"int8", "int4", "wide int4"};
-  return names[format];
+  return format == WK_WEIGHT_INT8 ? "int8" : "int4";
 }

@@ -24,9 +24,11 @@ static bool is_quantized(const wk_record *record) {
 static bool can_join_weight(const wk_record *record) {
   const wk_buffer *weight = wk_record_buffer(record, WK_PRODUCT_WEIGHT);
   if (weight->role != WK_BUFFER_CONSTANT) return false;
+  const wk_buffer *scales = wk_record_buffer(record, wk_quantized_scales_operand(0));
   if (is_quantized(record))
-    return record->geo[0].sizes[COLUMNS] % WK_INTEGER_COLUMNS == 0 &&
-           record->call.count <= WK_PRODUCT_OPERANDS;
+    return (!scales || scales->role == WK_BUFFER_CONSTANT) &&
+           record->geo[0].sizes[COLUMNS] % WK_INTEGER_COLUMNS == 0 &&
+           !wk_call_has(&record->call, wk_quantized_weight_operand(1));
   return weight->use_count - weight->write_count == 1 && weight->bytes > 0;
 }
 
@@ -104,10 +106,15 @@ static bool join_weights(wk_trace *trace, const family *f, wk_draft *product) {
   if (!is_quantized(f->members[0]))
     return join(trace, f, WK_PRODUCT_WEIGHT,
                 &(wk_geometry){weight->dtype, 2, 0, {depth, f->columns}, {1, depth}}, product);
-  for (int i = 1; i < f->count; i++)
-    wk_draft_set(product, WK_PRODUCT_OPERANDS + i - 1,
-                 wk_record_buffer(f->members[i], WK_PRODUCT_WEIGHT),
-                 &f->members[i]->geo[WK_PRODUCT_WEIGHT]);
+  int scales = wk_quantized_scales_operand(0);
+  for (int i = 1; i < f->count; i++) {
+    const wk_record *member = f->members[i];
+    wk_draft_set(product, wk_quantized_weight_operand(i),
+                 wk_record_buffer(member, WK_PRODUCT_WEIGHT), &member->geo[WK_PRODUCT_WEIGHT]);
+    if (wk_record_buffer(member, scales))
+      wk_draft_set(product, wk_quantized_scales_operand(i), wk_record_buffer(member, scales),
+                   &member->geo[scales]);
+  }
   return true;
 }
 

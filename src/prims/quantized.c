@@ -29,10 +29,6 @@ static bool run_rows(const wk_call *call, const wk_frame *frame, int64_t values,
   return true;
 }
 
-static char *output_panel(const job *j, int64_t panel) {
-  return (char *)j->frame->data[0] + panel * j->call->geo[0].sizes[1];
-}
-
 /* (packed, weight) */
 static void quantize_prepare(const wk_call *call, wk_scratch_needs *needs) {
   needs->per_thread =
@@ -52,8 +48,8 @@ static void quantize_panels(void *context, int64_t begin, int64_t end, int threa
                         depth, wk_min(COLUMNS, weight->sizes[0] - panel * COLUMNS),
                         weight->strides[1], weight->strides[0]};
     wk_gemm_kernels()->f32.pack_right(values, COLUMNS, &source);
-    (j->format == WK_WEIGHT_INT8 ? table->int8 : table->int4)(output_panel(j, panel), values,
-                                                              groups);
+    (j->format == WK_WEIGHT_INT8 ? table->int8 : table->int4)(
+        (char *)j->frame->data[0] + panel * j->call->geo[0].sizes[1], values, groups);
   }
 }
 
@@ -64,46 +60,6 @@ static bool quantize_run(const wk_call *call, const wk_frame *frame) {
 static const wk_kernel quantize_kernel = {
     .name = "quantize_weight", .prepare = quantize_prepare, .run = quantize_run};
 
-/* (packed, codes, scales, offsets), all contiguous */
-static void pack_int8_channel(const job *j, char *panel, int64_t channel) {
-  int64_t depth = j->call->geo[1].sizes[1], column = channel % COLUMNS;
-  const char *codes = (const char *)j->frame->data[1] + channel * depth;
-  ((float *)panel)[column] = ((const float *)j->frame->data[2])[channel];
-  for (int64_t k = 0; k < depth; k++) panel[WK_PANEL_HEADER + wk_panel_index(column, k)] = codes[k];
-}
-
-static void pack_int4_channel(const job *j, char *panel, int64_t channel) {
-  int64_t depth = j->call->geo[1].sizes[1], groups = j->call->geo[2].sizes[1],
-          column = channel % COLUMNS;
-  const uint8_t *codes = (const uint8_t *)j->frame->data[1] + channel * depth;
-  const float *scales = j->frame->data[2], *offsets = j->frame->data[3];
-  ((float *)panel)[column] = 1;
-  uint8_t *block = (uint8_t *)panel + WK_PANEL_HEADER;
-  for (int64_t start = 0; start < depth; start += WK_GROUP, block += wk_block_bytes(j->format)) {
-    for (int k = 0; k < WK_GROUP; k++)
-      block[wk_nibble_index(column, k)] |= (uint8_t)((codes[start + k] & 15) << wk_nibble_shift(k));
-    int64_t group = channel * groups + start / (depth / groups);
-    ((float *)(block + WK_NIBBLE_BYTES))[column] = scales[group];
-    ((float *)(block + WK_NIBBLE_BYTES))[COLUMNS + column] = offsets[group];
-  }
-}
-
-static void pack_panels(void *context, int64_t begin, int64_t end, int thread) {
-  (void)thread;
-  const job *j = context;
-  memset(output_panel(j, begin), 0, (size_t)(output_panel(j, end) - output_panel(j, begin)));
-  for (int64_t channel = begin * COLUMNS; channel < wk_min(end * COLUMNS, j->call->geo[1].sizes[0]);
-       channel++)
-    (j->format == WK_WEIGHT_INT8 ? pack_int8_channel : pack_int4_channel)(
-        j, output_panel(j, channel / COLUMNS), channel);
-}
-
-static bool pack_run(const wk_call *call, const wk_frame *frame) {
-  return run_rows(call, frame, call->geo[1].sizes[1] * COLUMNS, pack_panels);
-}
-
-static const wk_kernel pack_kernel = {.name = "pack_weight", .run = pack_run};
-
 /* (rows, packed, indices), all contiguous */
 typedef struct lookup_params {
   wk_weight_format format;
@@ -111,13 +67,10 @@ typedef struct lookup_params {
   int64_t channels;
 } lookup_params;
 
-static void read_int4_group(wk_weight_format format, float *values, int64_t count,
-                            const uint8_t *block, int64_t column, float scale) {
+static void read_int4_group(float *values, int64_t count, const uint8_t *block, int64_t column,
+                            float scale) {
   const uint8_t *steps = block + WK_NIBBLE_BYTES;
-  bool is_wide = format == WK_WEIGHT_INT4_WIDE;
-  float step = is_wide ? ((const float *)steps)[column] : (float)steps[column];
-  float offset = is_wide ? ((const float *)steps)[COLUMNS + column]
-                         : (float)steps[COLUMNS + column] * step / -WK_ZERO_STEPS;
+  float step = steps[column], offset = (float)steps[COLUMNS + column] * step / -WK_ZERO_STEPS;
   uint8_t codes[WK_GROUP];
   for (int k = 0; k < WK_GROUP; k += WK_QUAD) {
     uint32_t quad;
@@ -152,7 +105,7 @@ static void look_up_rows(void *context, int64_t begin, int64_t end, int thread) 
       if (j->format == WK_WEIGHT_INT8)
         read_int8_group(values + k, wk_min(WK_GROUP, depth - k), block, column, scale);
       else
-        read_int4_group(j->format, values + k, wk_min(WK_GROUP, depth - k), block, column, scale);
+        read_int4_group(values + k, wk_min(WK_GROUP, depth - k), block, column, scale);
   }
 }
 
@@ -205,11 +158,7 @@ static wk_tensor *checked_packed(wk_tensor *packed, int64_t format, int64_t chan
   return is_aligned ? wk_tensor_contiguous(packed) : wk_tensor_clone(packed);
 }
 
-static wk_tensor *dense_floats(wk_tensor *tensor) {
-  return wk_tensor_contiguous(wk_tensor_cast(tensor, WK_FLOAT32));
-}
-
-/* Of a tensor that can be viewed so. */
+/* With dense rows, and copied if no view has those. */
 static wk_tensor *as_matrix(wk_tensor *tensor, int64_t columns) {
   if (!tensor) return NULL;
   wk_geometry geo = tensor->geo;
@@ -224,66 +173,40 @@ static wk_box quantize_weight(const wk_args *args) {
   wk_tensor *weight = args->at[0].tensor, *packed = empty_packed(args->at[1].integer, &weight->geo);
   if (!packed || !wk_dtype_check(weight->geo.dtype, WK_SET_FLOATING)) return WK_INVALID;
   wk_weight_format format = (wk_weight_format)args->at[1].integer;
-  if (format == WK_WEIGHT_INT4_WIDE)
-    wk_fail(WK_ERR_ARGUMENT, "wide int4 is only for weights that are quantized already");
   weight = wk_tensor_cast(weight, WK_FLOAT32);
   return wk_launch(&quantize_kernel, &format, sizeof format, 1, WK_OPERANDS(packed, weight))
              ? wk_box_tensor(packed)
              : WK_INVALID;
 }
 
-static bool check_scales(const wk_geometry *codes, const wk_geometry *scales,
-                         const wk_tensor *offsets) {
-  bool fits = scales->rank == (offsets ? 2 : 1) && scales->sizes[0] == codes->sizes[0];
-  if (fits && offsets)
-    fits = wk_geometry_same_sizes(scales, &offsets->geo) && scales->sizes[1] > 0 &&
-           codes->sizes[1] % WK_GROUP == 0 && codes->sizes[1] / WK_GROUP % scales->sizes[1] == 0;
-  if (!fits)
-    return wk_fail(WK_ERR_ARGUMENT, "scales of sizes %s do not fit codes of sizes %s: %s",
-                   wk_sizes_text(scales).text, wk_sizes_text(codes).text,
-                   offsets ? "each group is a multiple of 32 long, and has a scale and an offset"
-                           : "each row has one");
-  wk_dtype wanted = offsets ? WK_UINT8 : WK_INT8;
-  return codes->dtype == wanted || wk_fail(WK_ERR_ARGUMENT, "the codes must be %s, not %s",
-                                           wk_dtype_name(wanted), wk_dtype_name(codes->dtype));
+/* Optional, as float32. */
+static wk_tensor *checked_vector(wk_box argument, const char *name, int64_t size) {
+  wk_tensor *vector = wk_unbox_tensor(argument);
+  if (!vector || (vector->geo.rank == 1 && vector->geo.sizes[0] == size))
+    return wk_tensor_contiguous(wk_tensor_cast(vector, WK_FLOAT32));
+  return wk_fail_null(WK_ERR_ARGUMENT, "the %s must have sizes [%" PRId64 "], not %s", name, size,
+                      wk_sizes_text(&vector->geo).text);
 }
 
-/* (codes, scales, offsets) */
-static wk_box pack_weight(const wk_args *args) {
-  wk_tensor *codes = args->at[0].tensor, *scales = args->at[1].tensor,
-            *offsets = wk_unbox_tensor(args->at[2]);
-  wk_weight_format format = offsets ? WK_WEIGHT_INT4_WIDE : WK_WEIGHT_INT8;
-  wk_tensor *packed = empty_packed(format, &codes->geo);
-  if (!packed || !check_scales(&codes->geo, &scales->geo, offsets)) return WK_INVALID;
-  codes = wk_tensor_contiguous(codes);
-  scales = dense_floats(scales);
-  offsets = dense_floats(offsets);
-  return wk_launch(&pack_kernel, &format, sizeof format, 1,
-                   WK_OPERANDS(packed, codes, scales, offsets))
-             ? wk_box_tensor(packed)
-             : WK_INVALID;
-}
-
-/* (input, packed, format, channels, bias) */
+/* (input, packed, format, channels, bias, input_scales) */
 static wk_box quantized_linear(const wk_args *args) {
-  wk_tensor *input = args->at[0].tensor, *bias = wk_unbox_tensor(args->at[4]);
+  wk_tensor *input = args->at[0].tensor;
   wk_geometry shape = input->geo;
   int64_t channels = args->at[3].integer, depth = shape.rank ? shape.sizes[shape.rank - 1] : 0;
   wk_tensor *packed = checked_packed(args->at[1].tensor, args->at[2].integer, channels, depth);
   if (!packed || !wk_dtype_check(shape.dtype, WK_SET_FLOATING)) return WK_INVALID;
-  if (bias && (bias->geo.rank != 1 || bias->geo.sizes[0] != channels))
-    wk_fail(WK_ERR_ARGUMENT, "a bias of sizes %s does not fit %" PRId64 " channels",
-            wk_sizes_text(&bias->geo).text, channels);
+  wk_tensor *bias = checked_vector(args->at[4], "bias", channels);
+  wk_tensor *scales = checked_vector(args->at[5], "input's scales", depth);
   if (wk_failed()) return WK_INVALID;
 
   shape.sizes[shape.rank - 1] = channels;
   wk_tensor *result = wk_tensor_empty(WK_FLOAT32, shape.rank, shape.sizes);
   wk_tensor *output = as_matrix(result, channels);
   input = as_matrix(wk_tensor_cast(input, WK_FLOAT32), depth);
-  bias = dense_floats(bias);
+
   wk_quantized_params params = {.format = (wk_weight_format)args->at[2].integer};
   if (!wk_launch(&wk_quantized_linear_kernel, &params, sizeof params, 1,
-                 WK_OPERANDS(output, input, packed, bias, NULL)))
+                 WK_OPERANDS(output, input, packed, bias, NULL, scales)))
     return WK_INVALID;
   return wk_box_tensor(wk_tensor_cast(result, shape.dtype));
 }
@@ -312,9 +235,8 @@ static wk_box quantized_rows(const wk_args *args) {
 
 const wk_primitive wk_quantized_primitives[] = {
     {"wick::quantize_weight(Tensor weight, int format) -> Tensor", quantize_weight},
-    {"wick::pack_weight(Tensor codes, Tensor scales, Tensor? offsets=None) -> Tensor", pack_weight},
     {"wick::quantized_linear(Tensor input, Tensor packed, int format, int channels, Tensor? "
-     "bias=None) -> Tensor",
+     "bias=None, Tensor? input_scales=None) -> Tensor",
      quantized_linear},
     {"wick::quantized_rows(Tensor packed, int format, int channels, int depth, Tensor indices) -> "
      "Tensor",

@@ -29,7 +29,7 @@ static bool linear_accepts(const wk_call *call) {
   for (int i = 0; i < call->count; i++) {
     if (!wk_call_has(call, i)) continue;
     const wk_geometry *geo = &call->geo[i];
-    bool is_weight = i == WK_PRODUCT_WEIGHT || i >= WK_PRODUCT_OPERANDS;
+    bool is_weight = i == WK_PRODUCT_WEIGHT || i >= WK_PRODUCT_OPERANDS; /* or its scales */
     bool has_dense_rows = geo->sizes[geo->rank - 1] == 1 || geo->strides[geo->rank - 1] == 1;
     if (is_weight ? !wk_geometry_is_contiguous(geo) : geo->dtype != WK_FLOAT32 || !has_dense_rows)
       return false;
@@ -63,19 +63,23 @@ typedef struct linear_job {
   const wk_frame *frame;
 } linear_job;
 
-/* A thread's scratch memory opens with the number of the block of rows that it holds. */
-static int64_t *held_block(const wk_frame *frame, int thread) {
-  return wk_frame_scratch(frame, thread);
+/* What a thread's scratch memory opens with: which rows it holds, and under which scales. */
+typedef struct held_rows {
+  int64_t block;
+  const float *scales;
+} held_rows;
+
+static const float *optional_data(const linear_job *job, int operand) {
+  return wk_call_has(job->call, operand) ? job->frame->data[operand] : NULL;
 }
 
-/* The block of rows, quantized, with all of the columns but no weight. */
-static wk_linear_block take_rows(const linear_job *job, int64_t index, int thread) {
+/* A block of rows, quantized for one of the weights, with all of the columns but no panels. */
+static wk_linear_block take_rows(const linear_job *job, int64_t index, int weight, int thread) {
   const wk_call *call = job->call;
   const linear_state *state = call->state;
   const wk_geometry *input = &call->geo[WK_PRODUCT_INPUT];
-  void *const *data = job->frame->data;
   int64_t first = wk_run_start(input->sizes[0], state->row_blocks, index);
-  int64_t *held = held_block(job->frame, thread);
+  held_rows *held = wk_frame_scratch(job->frame, thread);
   char *quantized = (char *)held + WK_CACHE_LINE;
   wk_linear_block block = {
       .format = ((const wk_quantized_params *)call->params)->format,
@@ -83,61 +87,63 @@ static wk_linear_block take_rows(const linear_job *job, int64_t index, int threa
       .columns = call->geo[WK_PRODUCT_OUTPUT].sizes[1],
       .depth = input->sizes[1],
       .quantized = quantized,
-      .bias = wk_call_has(call, WK_PRODUCT_BIAS) ? data[WK_PRODUCT_BIAS] : NULL,
+      .bias = optional_data(job, WK_PRODUCT_BIAS),
+      .residual = optional_data(job, WK_PRODUCT_RESIDUAL),
       .output_stride = call->geo[WK_PRODUCT_OUTPUT].strides[0],
       .scratch = quantized + state->rows_bytes,
   };
-  block.output = (float *)data[WK_PRODUCT_OUTPUT] + first * block.output_stride;
-  if (wk_call_has(call, WK_PRODUCT_RESIDUAL)) {
+  block.output = (float *)job->frame->data[WK_PRODUCT_OUTPUT] + first * block.output_stride;
+  if (block.residual) {
     block.residual_stride = call->geo[WK_PRODUCT_RESIDUAL].strides[0];
-    block.residual = (const float *)data[WK_PRODUCT_RESIDUAL] + first * block.residual_stride;
+    block.residual += first * block.residual_stride;
   }
-  for (int64_t r = 0; *held != index && r < block.rows; r++)
-    state->table->quantize_row(
-        block.format, quantized + r * state->row_bytes,
-        (const float *)data[WK_PRODUCT_INPUT] + (first + r) * input->strides[0], block.depth);
-  *held = index;
+
+  const float *scales = optional_data(job, wk_quantized_scales_operand(weight));
+  if (held->block == index && held->scales == scales) return block;
+  const float *rows = (const float *)job->frame->data[WK_PRODUCT_INPUT] + first * input->strides[0];
+  for (int64_t r = 0; r < block.rows; r++)
+    state->table->quantize_row(block.format, quantized + r * state->row_bytes,
+                               rows + r * input->strides[0], scales, block.depth);
+  *held = (held_rows){index, scales};
   return block;
 }
 
-/* Multiplies by at most `count` panels from `panel` on, and returns by how many. */
-static int64_t multiply_panels(const linear_job *job, wk_linear_block block, int64_t panel,
-                               int64_t count) {
+/* Does at most `count` tasks from `task` on, and returns how many. */
+static int64_t multiply_panels(const linear_job *job, int64_t task, int64_t count, int thread) {
   const wk_call *call = job->call;
+  const linear_state *state = call->state;
+  int64_t panel = task % state->panels, column = panel * WK_INTEGER_COLUMNS;
+  int weight = 0, operand = WK_PRODUCT_WEIGHT;
+  for (; panel >= call->geo[operand].sizes[0]; operand = wk_quantized_weight_operand(++weight))
+    panel -= call->geo[operand].sizes[0];
+  wk_linear_block block = take_rows(job, task / state->panels, weight, thread);
+
   const wk_activation *activation = call->params;
-  int64_t column = panel * WK_INTEGER_COLUMNS;
-  int weight = WK_PRODUCT_WEIGHT;
-  for (int next = WK_PRODUCT_OPERANDS; panel >= call->geo[weight].sizes[0]; weight = next++)
-    panel -= call->geo[weight].sizes[0];
-  count = wk_min(count, call->geo[weight].sizes[0] - panel);
   bool activates = activation->kind != WK_ACTIVATION_NONE;
+  count = wk_min(count, call->geo[operand].sizes[0] - panel);
   if (activates)
     count = wk_min(count, wk_ceil_div(ACTIVATED_AT_ONCE, block.rows * WK_INTEGER_COLUMNS));
-
-  block.panels = (const char *)job->frame->data[weight] + panel * call->geo[weight].sizes[1];
+  block.panels = (const char *)job->frame->data[operand] + panel * call->geo[operand].sizes[1];
   block.columns = wk_min(count * WK_INTEGER_COLUMNS, block.columns - column);
   block.output += column;
   if (block.bias) block.bias += column;
   if (block.residual) block.residual += column;
-  ((const linear_state *)call->state)->table->multiply(&block);
+  state->table->multiply(&block);
   if (activates)
     wk_gemm_kernels()->activate(activation, block.output, block.output_stride, block.rows,
                                 block.columns);
   return count;
 }
 
-static void run_tasks(void *context, int64_t begin, int64_t end, int thread) {
-  const linear_job *job = context;
-  int64_t panels = ((const linear_state *)job->call->state)->panels;
-  while (begin < end)
-    begin +=
-        multiply_panels(job, take_rows(job, begin / panels, thread), begin % panels, end - begin);
+static void run_tasks(void *job, int64_t begin, int64_t end, int thread) {
+  while (begin < end) begin += multiply_panels(job, begin, end - begin, thread);
 }
 
 static bool linear_run(const wk_call *call, const wk_frame *frame) {
   const linear_state *state = call->state;
   wk_pool *pool = frame->context->pool;
-  for (int thread = 0; thread < wk_pool_threads(pool); thread++) *held_block(frame, thread) = -1;
+  for (int thread = 0; thread < wk_pool_threads(pool); thread++)
+    *(held_rows *)wk_frame_scratch(frame, thread) = (held_rows){-1};
   linear_job job = {call, frame};
   wk_parallel_ranges(pool, state->row_blocks * state->panels, state->grain, run_tasks, &job);
   return true;

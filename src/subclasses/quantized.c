@@ -2,6 +2,8 @@
  * metadata says where the channels were among them. */
 #include "subclasses/quantized.h"
 
+#include <float.h>
+
 #include <wick/subclass.h>
 
 #include "base/error.h"
@@ -9,16 +11,18 @@
 #include "dispatch/dispatch.h"
 #include "subclasses/weight_use.h"
 
-/* Quantized at a time, so that the floats are never all in memory. */
-enum { CHUNK_VALUES = 1 << 19, COLUMNS = WK_INTEGER_COLUMNS };
+/* A weight is read in chunks that fit L2. One of many chunks gives its pages back as it goes. */
+enum { CHUNK_VALUES = 1 << 16, CHUNKS_KEPT = 64 };
+enum { COLUMNS = WK_INTEGER_COLUMNS };
+#define LEAST_INPUT_SCALE (1.0 / 64)
 
 enum { FORMAT, CHANNELS, DEPTH, CHANNEL_STRIDE, DEPTH_STRIDE, METADATA_COUNT };
 
 static const wk_subclass quantized;
 
 typedef struct contents {
-  wk_box packed, format;
-  wk_geometry matrix; /* [channels, depth] */
+  wk_box packed, scales, format; /* the scales may be None */
+  wk_geometry matrix;            /* [channels, depth] */
 } contents;
 
 bool wk_tensor_is_quantized(const wk_tensor *tensor) {
@@ -30,6 +34,7 @@ static contents open_up(wk_tensor *wrapper) {
   if (!wk_wrapper_flatten(wrapper, &parts)) return (contents){0};
   const wk_box *at = parts.metadata.list->at;
   return (contents){wk_box_tensor(parts.tensors[0]),
+                    parts.count > 1 ? wk_box_tensor(parts.tensors[1]) : WK_NONE,
                     at[FORMAT],
                     {wrapper->geo.dtype,
                      2,
@@ -50,6 +55,7 @@ static wk_box panels_of(wk_box packed, int64_t first_channel, int64_t channels) 
 static wk_box look_up(const contents *c, wk_box packed, int64_t channels, wk_box indices) {
   wk_box rows = WK_CALL("wick::quantized_rows", packed, c->format, wk_box_int(channels),
                         wk_box_int(c->matrix.sizes[1]), indices);
+  if (!wk_box_is_none(c->scales)) rows = WK_CALL("aten::mul.Tensor", rows, c->scales);
   return WK_CALL("aten::to.dtype", rows, wk_box_int(c->matrix.dtype));
 }
 
@@ -86,8 +92,8 @@ static wk_box use_packed(const wk_op *op, const wk_box *args) {
   wk_box packed = panels_of(c.packed, first, channels);
   if (weight.is_table) return look_up(&c, packed, channels, args[1]);
   if (!fits_product(args, &c.matrix)) return WK_DECLINE;
-  return WK_CALL("wick::quantized_linear", args[0], packed, c.format, wk_box_int(channels),
-                 args[2]);
+  return WK_CALL("wick::quantized_linear", args[0], packed, c.format, wk_box_int(channels), args[2],
+                 c.scales);
 }
 
 static wk_box make_view(const wk_op *op, const wk_box *args, int count) {
@@ -133,13 +139,16 @@ static wk_box dispatch(void *unused, const char *name, const wk_box *args, int c
 
 static const wk_subclass quantized = {sizeof quantized, "QuantizedTensor", dispatch};
 
+static bool has_input_scales(wk_weight_format format) { return format == WK_WEIGHT_INT4; }
+
 bool wk_quantized_suits(const wk_geometry *weight, int channel_dim, wk_weight_format format) {
   if (weight->rank != 2 || !wk_dtype_is_floating(weight->dtype) || !wk_geometry_is_dense(weight))
     return false;
   int64_t channels = weight->sizes[channel_dim], depth = weight->sizes[1 - channel_dim];
-  return channels > 0 && depth <= WK_MOST_QUANTIZED_DEPTH &&
-         wk_ceil_div(channels, COLUMNS) * wk_panel_bytes(format, depth) <
-             channels * depth * wk_dtype_size(weight->dtype);
+  if (channels == 0 || depth > WK_MOST_QUANTIZED_DEPTH) return false;
+  int64_t bytes = wk_ceil_div(channels, COLUMNS) * wk_panel_bytes(format, depth);
+  if (has_input_scales(format)) bytes += depth * (int64_t)sizeof(float);
+  return bytes < channels * depth * wk_dtype_size(weight->dtype);
 }
 
 static void give_back_pages(const wk_tensor *source) {
@@ -148,22 +157,53 @@ static void give_back_pages(const wk_tensor *source) {
                    (size_t)(wk_geometry_numel(&source->geo) * wk_dtype_size(source->geo.dtype)));
 }
 
-/* `matrix` is [channels, depth]. */
-static wk_tensor *pack(wk_tensor *matrix, wk_weight_format format, wk_slab *slab) {
-  if (!matrix) return NULL;
+/* `matrix` is [channels, depth] here and below. */
+static int64_t channels_per_chunk(const wk_tensor *matrix) {
+  return wk_round_up(wk_ceil_div(CHUNK_VALUES, matrix->geo.sizes[1]), COLUMNS);
+}
+
+/* How large the weights of each input are, with every channel counting alike and 1 for the average.
+ * Training leaves small weights on the inputs that run large. So with these divided out of the
+ * weights, the inputs that matter most get the finest steps, and are themselves evened out. */
+static wk_tensor *input_scales(wk_tensor *matrix) {
   int64_t channels = matrix->geo.sizes[0], depth = matrix->geo.sizes[1];
-  int64_t panels = wk_ceil_div(channels, COLUMNS), bytes = wk_panel_bytes(format, depth);
+  int64_t step = channels_per_chunk(matrix);
+  wk_box shares = WK_CALL("aten::zeros", wk_box_ints(1, &depth), wk_box_int(WK_FLOAT32));
+  for (int64_t first = 0; first < channels && !wk_failed(); first += step) {
+    wk_scope scope = wk_scope_begin();
+    wk_box chunk = narrowed(wk_box_tensor(matrix), 0, first, step);
+    wk_box values = WK_CALL("aten::to.dtype", chunk, wk_box_int(WK_FLOAT32));
+    wk_box squares = WK_CALL("aten::mul.Tensor", values, values);
+    wk_box totals = WK_CALL("aten::sum.dim_IntList", squares, wk_box_int(1));
+    wk_box inverses =
+        WK_CALL("aten::reciprocal", WK_CALL("aten::clamp_min", totals, wk_box_float(FLT_MIN)));
+    WK_CALL("aten::add_.Tensor", shares, WK_CALL("aten::matmul", inverses, squares));
+    if (channels > CHUNKS_KEPT * step) give_back_pages(wk_unbox_tensor(chunk));
+    wk_scope_end(scope, NULL);
+  }
+  wk_box variances =
+      WK_CALL("aten::mul.Scalar", shares, wk_box_float((double)depth / (double)channels));
+  wk_box scales = WK_CALL("aten::nan_to_num", WK_CALL("aten::sqrt", variances), wk_box_float(1),
+                          wk_box_float(1));
+  return wk_unbox_tensor(WK_CALL("aten::clamp_min", scales, wk_box_float(LEAST_INPUT_SCALE)));
+}
+
+static wk_tensor *pack(wk_tensor *matrix, wk_tensor *scales, wk_weight_format format,
+                       wk_slab *slab) {
+  int64_t channels = matrix->geo.sizes[0], step = channels_per_chunk(matrix);
+  int64_t panels = wk_ceil_div(channels, COLUMNS),
+          bytes = wk_panel_bytes(format, matrix->geo.sizes[1]);
   wk_storage *storage = wk_slab_cut(slab, (size_t)(panels * bytes));
   wk_tensor *packed =
       storage ? wk_tensor_over(storage, &(wk_geometry){WK_UINT8, 2, 0, {panels, bytes}, {bytes, 1}})
               : NULL;
-  int64_t step = wk_round_up(wk_ceil_div(CHUNK_VALUES, depth), COLUMNS);
   for (int64_t first = 0; first < channels && !wk_failed(); first += step) {
     wk_scope scope = wk_scope_begin();
     wk_box chunk = narrowed(wk_box_tensor(matrix), 0, first, step);
-    wk_box part = WK_CALL("wick::quantize_weight", chunk, wk_box_int(format));
+    wk_box values = scales ? WK_CALL("aten::div.Tensor", chunk, wk_box_tensor(scales)) : chunk;
+    wk_box part = WK_CALL("wick::quantize_weight", values, wk_box_int(format));
     WK_CALL("aten::copy_", panels_of(wk_box_tensor(packed), first, step), part);
-    give_back_pages(wk_unbox_tensor(chunk));
+    if (channels > CHUNKS_KEPT * step) give_back_pages(wk_unbox_tensor(chunk));
     wk_scope_end(scope, NULL);
   }
   give_back_pages(matrix);
@@ -172,14 +212,17 @@ static wk_tensor *pack(wk_tensor *matrix, wk_weight_format format, wk_slab *slab
 
 wk_tensor *wk_quantized_new(wk_tensor *weight, int channel_dim, wk_weight_format format,
                             wk_slab *slab) {
-  static const char *const names[] = {"packed"};
+  static const char *const names[] = {"packed", "input_scales"};
   if (!weight) return NULL;
-  wk_geometry matrix = wk_weight_matrix(&weight->geo, channel_dim);
-  wk_tensor *packed = pack(wk_tensor_over(weight->storage, &matrix), format, slab);
-  int64_t metadata[METADATA_COUNT] = {format, matrix.sizes[0], matrix.sizes[1], matrix.strides[0],
-                                      matrix.strides[1]};
+  wk_geometry geo = wk_weight_matrix(&weight->geo, channel_dim);
+  wk_tensor *matrix = wk_tensor_over(weight->storage, &geo);
+  if (!matrix) return NULL;
+  wk_tensor *scales = has_input_scales(format) ? input_scales(matrix) : NULL;
+  wk_tensor *inner[] = {pack(matrix, scales, format, slab), scales};
+  int64_t metadata[METADATA_COUNT] = {format, geo.sizes[0], geo.sizes[1], geo.strides[0],
+                                      geo.strides[1]};
   return wk_wrapper_new(&(wk_wrapper_parts){
-      sizeof(wk_wrapper_parts), &quantized, 1, names, &packed,
+      sizeof(wk_wrapper_parts), &quantized, scales ? 2 : 1, names, inner,
       .metadata = wk_box_ints(METADATA_COUNT, metadata), .sizes = wk_box_ints(2, weight->geo.sizes),
       .strides = wk_box_ints(2, weight->geo.strides), .dtype = wk_box_int(weight->geo.dtype)});
 }

@@ -1,5 +1,5 @@
 /* QuantizedTensor: a matrix that looks like the floats that it was made from, and holds them packed
- * (prims/quantized.h).
+ * (prims/quantized.h). With int4 it also holds a scale for each input.
  *
  * Its views share the packed data. Products and embeddings that take its channels whole run on that
  * data; any other operator gets the dequantized values; and it cannot be written. */

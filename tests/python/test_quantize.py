@@ -93,7 +93,7 @@ def test_only_weights_of_products_and_tables_are_chosen(language):
     tied = dict.fromkeys(["tokens.weight", "head.weight"], "int8")
     assert formats(summary) == dict.fromkeys(narrow, "int4") | tied
     # Float32 takes 202 KB, and a second copy of the tied table would add 7.6 KB.
-    assert 48_000 < summary["weight_bytes"] < 54_000
+    assert 50_000 < summary["weight_bytes"] < 56_000
 
 
 def test_a_quantized_weight_is_not_saved(language, tmp_path):

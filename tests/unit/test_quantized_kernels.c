@@ -18,18 +18,14 @@ static wk_tensor *matrix(int64_t rows, int64_t columns) {
 
 static float *floats(const wk_tensor *tensor) { return wk_tensor_address(tensor); }
 
-static weight described(wk_box packed, int format, int64_t channels, int64_t depth) {
-  weight w = {packed, wk_box_int(format), wk_box_int(channels)};
-  w.values = WK_CALL("wick::quantized_rows", packed, w.format, w.channels, wk_box_int(depth),
-                     WK_CALL("aten::arange", w.channels))
+static weight quantized(wk_tensor *source, int format) {
+  weight w = {.format = wk_box_int(format), .channels = wk_box_int(source->geo.sizes[0])};
+  w.packed = WK_CALL("wick::quantize_weight", wk_box_tensor(source), w.format);
+  w.values = WK_CALL("wick::quantized_rows", w.packed, w.format, w.channels,
+                     wk_box_int(source->geo.sizes[1]), WK_CALL("aten::arange", w.channels))
                  .tensor;
   assert_succeeded();
   return w;
-}
-
-static weight quantized(wk_tensor *source, int format) {
-  wk_box packed = WK_CALL("wick::quantize_weight", wk_box_tensor(source), wk_box_int(format));
-  return described(packed, format, source->geo.sizes[0], source->geo.sizes[1]);
 }
 
 static wk_tensor *linear(wk_tensor *input, const weight *w, wk_tensor *bias) {
@@ -91,15 +87,11 @@ static wk_box filled(wk_dtype dtype, double value, int rank, const int64_t *size
 
 static void check_extremes(void) {
   enum { DEPTH = 4096 };
-  wk_box int8 = WK_CALL("wick::pack_weight", filled(WK_INT8, -128, WK_SHAPE(32, DEPTH)),
-                        filled(WK_FLOAT32, 1, WK_SHAPE(32)));
-  wk_box int4 =
-      WK_CALL("wick::pack_weight", filled(WK_UINT8, 15, WK_SHAPE(32, DEPTH)),
-              filled(WK_FLOAT32, 2, WK_SHAPE(32, 4)), filled(WK_FLOAT32, -3, WK_SHAPE(32, 4)));
-  weight weights[] = {described(int8, WK_WEIGHT_INT8, 32, DEPTH),
-                      described(int4, WK_WEIGHT_INT4_WIDE, 32, DEPTH)};
-  assert_true(floats(weights[0].values)[DEPTH + 1] == -128 &&
-              floats(weights[1].values)[DEPTH + 1] == 27);
+  wk_tensor *source = filled(WK_FLOAT32, 3, WK_SHAPE(32, DEPTH)).tensor;
+  weight weights[] = {quantized(source, WK_WEIGHT_INT8), quantized(source, WK_WEIGHT_INT4)};
+  const uint8_t *codes[] = {wk_tensor_address(weights[0].packed.tensor),
+                            wk_tensor_address(weights[1].packed.tensor)};
+  assert_true(codes[0][WK_PANEL_HEADER] == INT8_MAX && codes[1][WK_PANEL_HEADER] == 0xff);
   for (int i = 0; i < 12; i++)
     check_product(filled(WK_FLOAT32, i & 2 ? 1 : -1, WK_SHAPE(1 + i / 4 * 3, DEPTH)).tensor,
                   &weights[i % 2], NULL, 2e-4);

@@ -19,9 +19,9 @@ static wk_box constant(wk_tensor *tensor) {
   return wk_box_tensor(wk_tensor_map_storages(tensor, as_weight, NULL));
 }
 
-static wk_box quantized(wk_box source, int channel_dim) {
+static wk_box quantized(wk_box source, int channel_dim, wk_weight_format format) {
   wk_slab slab = {0};
-  wk_box made = constant(wk_quantized_new(source.tensor, channel_dim, WK_WEIGHT_INT8, &slab));
+  wk_box made = constant(wk_quantized_new(source.tensor, channel_dim, format, &slab));
   wk_slab_free(&slab);
   return made;
 }
@@ -33,7 +33,7 @@ static void add_kernel_name(void *text, const wk_step_report *step) {
 /* `body` has x of [3, 64], a bias b of [48], and w of [48, 64] and v of [64, 48], which both have
  * 48 channels. Quantizing those two leaves just these kernels in the plan, and about the same
  * result. */
-static void assert_plan(const char *body, const char *kernels) {
+static void assert_plan_as(wk_weight_format format, const char *body, const char *kernels) {
   wk_text source = {0}, names = {0};
   wk_text_printf(&source,
                  "import torch\nfrom torch import Tensor\naten = torch.ops.aten\n"
@@ -45,18 +45,23 @@ static void assert_plan(const char *body, const char *kernels) {
   wk_box args[] = {input(WK_SHAPE(3, 64)), constant(input(WK_SHAPE(48)).tensor),
                    input(WK_SHAPE(48, 64)), input(WK_SHAPE(64, 48))};
   wk_box want = wk_callable_call(&graph->callable, args, WK_COUNT(args));
-  args[2] = quantized(args[2], 0);
-  args[3] = quantized(args[3], 1);
+  args[2] = quantized(args[2], 0, format);
+  args[3] = quantized(args[3], 1, format);
   wk_box eager = wk_callable_call(&graph->callable, args, WK_COUNT(args));
   wk_executor *executor = wk_executor_new(wk_planner_new(&graph->callable, 0));
   const wk_list *got = wk_executor_run(executor, wk_context_current(), args, WK_COUNT(args));
   assert_succeeded();
-  assert_close(eager.tensor, want.tensor, 0.1);
+  assert_close(eager.tensor, want.tensor, format == WK_WEIGHT_INT8 ? 0.1 : 0.8);
   assert_close(got->at[0].tensor, eager.tensor, 1e-5);
   wk_executor_describe(executor, add_kernel_name, &names, NULL);
   assert_string_equal(wk_text_string(&names), kernels);
   wk_text_free(&names);
   wk_text_free(&source);
+}
+
+static void assert_plan(const char *body, const char *kernels) {
+  assert_plan_as(WK_WEIGHT_INT8, body, kernels);
+  assert_plan_as(WK_WEIGHT_INT4, body, kernels);
 }
 
 static void every_spelling_of_a_linear_layer_runs_on_integers(void **state) {
@@ -70,8 +75,10 @@ static void every_spelling_of_a_linear_layer_runs_on_integers(void **state) {
 }
 
 static void an_embedding_reads_the_same_packed_data(void **state) {
-  assert_plan("aten.linear(aten.embedding(w, x.argmax(1) // 2), w)",
-              "reduce elementwise quantized_rows quantized_linear");
+  const char *body = "aten.linear(aten.embedding(w, x.argmax(1) // 2), w)";
+  assert_plan_as(WK_WEIGHT_INT8, body, "reduce elementwise quantized_rows quantized_linear");
+  assert_plan_as(WK_WEIGHT_INT4, body,
+                 "reduce elementwise quantized_rows elementwise quantized_linear");
 }
 
 static void epilogues_are_fused(void **state) {
@@ -94,8 +101,18 @@ static void other_operators_get_values_that_are_dequantized_once(void **state) {
   assert_plan("x[0] + w.double()[5]", "elementwise");
 }
 
+/* With one step for a whole group, the small weights would all round to zero. */
+static void small_weights_on_large_inputs_keep_their_precision(void **state) {
+  wk_box sizes = input(WK_SHAPE(64));
+  for (int k = 0; k < 64; k++) ((float *)wk_tensor_address(sizes.tensor))[k] = k % 8 ? 1 : 30;
+  wk_box x = WK_CALL("aten::mul.Tensor", input(WK_SHAPE(3, 64)), sizes);
+  wk_box w = WK_CALL("aten::div.Tensor", input(WK_SHAPE(48, 64)), sizes);
+  assert_close(WK_CALL("aten::linear", x, quantized(w, 0, WK_WEIGHT_INT4)).tensor,
+               WK_CALL("aten::linear", x, w).tensor, 0.5);
+}
+
 static void it_cannot_be_written(void **state) {
-  WK_CALL("aten::zero_", WK_CALL("aten::t", quantized(input(WK_SHAPE(16, 32)), 0)));
+  WK_CALL("aten::zero_", WK_CALL("aten::t", quantized(input(WK_SHAPE(16, 32)), 0, WK_WEIGHT_INT8)));
   assert_failed_with("a quantized weight cannot be changed");
 }
 
@@ -132,6 +149,7 @@ int main(void) {
       WK_TEST(epilogues_are_fused),
       WK_TEST(layers_on_one_input_are_one_product),
       WK_TEST(other_operators_get_values_that_are_dequantized_once),
+      WK_TEST(small_weights_on_large_inputs_keep_their_precision),
       WK_TEST(it_cannot_be_written),
       WK_TEST(an_unknown_quantization_is_refused),
       WK_TEST(quantizing_survives_any_failed_allocation),
