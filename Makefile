@@ -77,9 +77,9 @@ test-packaging: package
 	@tools/test_packaging.sh build/wick_*.deb
 
 test-pretrained:
-	$(system_packages) build python speech
+	$(system_packages) build python speech text
 	$(python_packages) tests/requirements.txt
-	@tools/build.sh build wick generate
+	@tools/build.sh build wick wick_python generate
 	$(PYTHON) -m pytest tests/pretrained -rP --show-capture=stdout $(ARGS)
 
 test-huge:
@@ -126,7 +126,7 @@ format:
 	@$(PYTHON) tools/lint.py --fix clang-format ruff
 
 bench:
-	$(system_packages) build bench mpi python
+	$(system_packages) build bench mpi python text
 	$(python_packages) tests/requirements.txt bench/requirements.txt
 	@tools/build.sh build -DWICK_MPI=ON wick wick_shared wick_python bench_limits bench_planning \
 	  bench_scaling

@@ -13,7 +13,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from bench import distributed, gradients, report, scaling
+from bench import distributed, gradients, quantized, report, scaling
 from bench.engines import Peer, Wick, json_of
 from bench.files import DYNAMIC_MINILM, FROM_PYTHON, GRADIENTS, LARGE, WORKLOADS, Files
 
@@ -115,6 +115,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     parser.add_argument("--gradients", nargs="+", choices=GRADIENTS, help="time these alone")
     parser.add_argument("--distributed", action="store_true", help="time two ranks alone")
+    parser.add_argument("--quantized", action="store_true", help="time quantized weights alone")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--threads", nargs="+", type=int, default=(2, 1))
     parser.add_argument("--rounds", type=int, default=3)
@@ -128,6 +129,9 @@ def main() -> None:
     os.environ["PYTHONPATH"] = str(options.build / "python")
     if options.distributed:
         distributed.run(options.build)
+        return
+    if options.quantized:
+        quantized.run(options.build)
         return
     if options.gradients:
         print(
@@ -155,6 +159,7 @@ def main() -> None:
     is_whole = options.workloads is WORKLOADS and options.peers is PEERS
     if is_whole and not options.times_only:
         report.publish(results, Path("docs"))
+        quantized.run(options.build)
         distributed.run(options.build)
 
 

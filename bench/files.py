@@ -60,6 +60,10 @@ class Files:
         return self.folder / "model.onnx"
 
     @property
+    def onnx_int8(self) -> Path:
+        return self.folder / "model_int8.onnx"
+
+    @property
     def inputs(self) -> Path:
         return self.folder / "inputs.npz"
 

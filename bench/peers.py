@@ -60,13 +60,17 @@ def load_exported(files: Files, threads: int) -> Run:
     return torch.no_grad()(lambda: module(*inputs))
 
 
-def load_onnxruntime(files: Files, threads: int) -> Run:
+def onnxruntime_session(path: Path, threads: int) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    session = onnxruntime.InferenceSession(files.onnx, options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+
+def load_onnxruntime(files: Files, threads: int, quantized: bool = False) -> Run:
+    session = onnxruntime_session(files.onnx_int8 if quantized else files.onnx, threads)
     feed = {port.name: x for port, x in zip(session.get_inputs(), arrays(files), strict=True)}
     return lambda: session.run(None, feed)[0]
 
@@ -88,19 +92,22 @@ def load_openvino(files: Files, threads: int) -> Run:
     return lambda: request.infer(share_outputs=True)[0]
 
 
-def load_wick(files: Files, threads: int) -> Run:
+def load_wick(files: Files, threads: int, quantize: Any = None) -> Run:
     import wick
 
-    model, inputs = wick.load(files.archive, threads=threads), arrays(files)
+    model, inputs = wick.load(files.archive, threads=threads, quantize=quantize), arrays(files)
     return lambda: model(*inputs)
 
 
 LOADERS: dict[str, Callable[[Files, int], Run]] = {
     "wick": load_wick,
+    "wick_int8": lambda files, threads: load_wick(files, threads, "int8"),
+    "wick_int4": lambda files, threads: load_wick(files, threads, "int4"),
     "eager": lambda files, threads: load_pytorch(files, threads, compiled=False),
     "compile": lambda files, threads: load_pytorch(files, threads, compiled=True),
     "exported": load_exported,
     "onnxruntime": load_onnxruntime,
+    "onnxruntime_int8": lambda files, threads: load_onnxruntime(files, threads, quantized=True),
     "openvino": load_openvino,
 }
 

@@ -18,6 +18,7 @@ packages_of() {
     lint) echo clang-format clang-tidy ;;
     fuzz) echo clang libclang-rt-dev llvm ;; # llvm names the lines of a report
     bench) echo g++ ;; # for torch.compile
+    text) echo dict-devil ;; # a book in the public domain, for perplexity
     speech) echo espeak-ng ;;
     aarch64) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
     python) has_python 2>/dev/null || echo python3 python3-venv python3-dev ;;
