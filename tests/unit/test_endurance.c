@@ -66,7 +66,7 @@ static void a_million_runs_leave_memory_flat(void **state) {
   wk_runner *runner =
       wk_test_runner_of(wk_test_load_file(WK_FIXTURES "/accumulator.pt2", NULL), NULL);
   check_flat(accumulate_one, runner, 1000000);
-  assert_true(*(float *)wk_test_output(runner, 2).data == 20 + 1000000 / SHORTENED);
+  assert_int_equal((int)*(float *)wk_test_output(runner, 2).data, 20 + 1000000 / SHORTENED);
   /* Each new number is a new trace. */
   check_flat(accumulate, runner, 5000);
   wk_runner_free(runner);

@@ -78,7 +78,8 @@ static void *keep_cancelling(void *unused) {
 
 static void another_thread_cancels_a_run(void **state) {
   for (int i = 0; i < WK_COUNT(endless); i++) {
-    wk_runner *runner = target = endless_runner(i);
+    wk_runner *runner = endless_runner(i);
+    target = runner;
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, keep_cancelling, NULL), 0);
     assert_refused(run_with(runner, 1), WK_ERR_CANCELLED, "cancelled");
@@ -95,7 +96,8 @@ static void cancel_target(int signal_number) {
 }
 
 static void a_signal_handler_cancels_a_run(void **state) {
-  wk_runner *runner = target = endless_runner(1);
+  wk_runner *runner = endless_runner(1);
+  target = runner;
   sigaction(SIGALRM, &(struct sigaction){.sa_handler = cancel_target}, NULL);
   setitimer(ITIMER_REAL, &(struct itimerval){{0, 5000}, {0, 5000}}, NULL);
   assert_refused(run_with(runner, 1), WK_ERR_CANCELLED, "cancelled");
