@@ -153,6 +153,7 @@ typedef struct meeting {
   wk_tags *tags;  /* each operand's, by its dimensions */
   wk_tags result; /* at first only its sizes */
   int batch_axes; /* of a product or an attention */
+  bool has_weight;
 } meeting;
 
 static bool is_weight(const place *p) { return p && p->weight != NO_WEIGHT; }
@@ -192,7 +193,9 @@ static bool take_tags(survey *s, const meeting *m, int index) {
 
 /* Whether all heads use the operand's one matrix, along this axis. */
 static bool is_shared(const meeting *m, int index, int axis) {
-  return m->result.sizes[axis] > 1 && wk_operand_dim(&m->call->operands[index], axis) < 0;
+  const wk_operand_axes *operand = &m->call->operands[index];
+  int dim = wk_operand_dim(operand, axis);
+  return m->result.sizes[axis] > 1 && (dim < 0 || operand->tensor->geo.strides[dim] == 0);
 }
 
 static wk_tags contribution(survey *s, const meeting *m, int index) {
@@ -239,8 +242,11 @@ static wk_tags meet(survey *s, meeting *m) {
       result = wk_tags_count(&own) == count ? own : wk_tags_new(&s->units, &m->result, NO_WEIGHT);
     if (result.ids != own.ids || i > 0) wk_units_unite(&s->units, &result, &own);
   }
-  /* A sum over all of them is a partial sum, which leaves each unit to itself. */
-  if (!result.ids || result.sizes[WK_AXIS_SUMMED] == count) return wk_tags_none();
+  /* A sum over all of them leaves each unit to itself. Its all-reduce must save a weight's work. */
+  if (result.sizes[WK_AXIS_SUMMED] == count) {
+    if (!m->has_weight) mix(s, &result);
+    return wk_tags_none();
+  }
   wk_units_collapse(&s->units, &result, WK_AXIS_SUMMED);
   return result;
 }
@@ -249,11 +255,12 @@ static void follow_axes(survey *s, const wk_call_axes *call, const wk_tensor *re
   meeting m = {call, wk_scope_array(call->count, sizeof *m.tags)};
   if (!m.tags) return;
   bool is_tagged = false, is_product = call->family == WK_FAMILY_PRODUCT;
-  for (int i = 0; i < call->count; i++)
+  for (int i = 0; i < call->count; i++) {
     is_tagged |= (m.tags[i] = tags_of(s, call->operands[i].tensor)).ids != NULL;
+    m.has_weight |= i < 2 && is_weight(place_of(s, call->operands[i].tensor));
+  }
   if (is_product || call->family == WK_FAMILY_ATTENTION) m.batch_axes = result->geo.rank - 2;
-  if (is_product && (is_weight(place_of(s, call->operands[0].tensor)) ||
-                     is_weight(place_of(s, call->operands[1].tensor)))) {
+  if (is_product && m.has_weight) {
     s->products++;
     if (!is_tagged) begin_family(s, &m);
   }

@@ -28,9 +28,11 @@ static wk_box view(const wk_sharded_args *args) {
   if (op->facts & WK_OP_CHANGES_METADATA)
     return WK_FAIL_BOX(WK_ERR_UNSUPPORTED, "a ShardedTensor cannot outgrow its storage");
 
-  /* On these strides it copies. */
+  /* It copies: for the sake of these strides, unless they are row-major already. */
   if (wk_sharded_is_op(args, "aten::contiguous"))
     return WK_CALL("aten::clone", args->at[0], args->at[1]);
+  const wk_geometry *geo = &args->at[0].tensor->geo;
+  if (geo->offset == 0 && wk_geometry_is_contiguous(geo)) return wk_sharded_fall_back(args, false);
   wk_box copied[WK_MAX_PARAMETERS];
   memcpy(copied, args->at, (size_t)args->count * sizeof *copied);
   copied[0] = WK_CALL("aten::clone", args->at[0], wk_box_int(WK_CONTIGUOUS_FORMAT));

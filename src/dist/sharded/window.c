@@ -28,9 +28,9 @@ static bool repeats_after(const wk_placement *split, int count) {
 static pattern pattern_of(const wk_placement *split, const wk_geometry *root) {
   int count = 1;
   while (split->count % count != 0 || !repeats_after(split, count)) count++;
-  /* A lone run's dimension may have one element, and then its stride means nothing. */
-  int64_t steps = split->count == 1 ? wk_geometry_numel(root) / root->sizes[split->dim]
-                                    : root->strides[split->dim];
+  /* The stride of a dimension with one element means nothing. */
+  int64_t steps =
+      root->sizes[split->dim] == 1 ? wk_geometry_numel(root) : root->strides[split->dim];
   int64_t unit = steps * wk_dtype_size(root->dtype);
   return (pattern){split->runs, count, unit, split->runs[count - 1].end * unit};
 }
