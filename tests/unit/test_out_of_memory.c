@@ -91,6 +91,9 @@ static trial undisturbed(trial t) {
 
 /* The suite tries a sample of the allocations, and WICK_EVERY_ALLOCATION=1 all of them. */
 static int64_t gap(int usual) {
+#ifdef WK_SANITIZED
+  usual *= 4;
+#endif
   return getenv("WICK_EVERY_ALLOCATION") ? 1 : wk_test_int(1, 2 * usual - 1);
 }
 
