@@ -25,6 +25,8 @@ enum {
   /* The values of a graph with those of all that it calls, or of a pickle. What is shared counts at
    * each use, since a short file can double that number at every step. */
   WK_MAX_EXPANDED_VALUES = 1 << 24,
+  /* The instructions and kernel calls of a TorchScript archive's __setstate__ methods. */
+  WK_MAX_LOADING_STEPS = 1 << 23,
 
   /* The members of a zip may together inflate to this many GiB, plus a multiple of its size. */
   WK_MAX_INFLATED_GIB = 4,

@@ -180,9 +180,6 @@ static const wk_kernel order_kernel = {
     .run = run_order,
 };
 
-/* Longer lines would overflow the count of scratch bytes, and no machine could sort them. */
-#define MAX_LENGTH (INT64_C(1) << 48)
-
 static wk_box order(const wk_args *args) {
   wk_tensor *input = args->at[0].tensor;
   wk_geometry geo = input->geo;
@@ -192,7 +189,7 @@ static wk_box order(const wk_args *args) {
     return WK_INVALID;
   if (geo.rank == 0) return WK_FAIL_BOX(WK_ERR_ARGUMENT, "the tensor has no dimensions");
   int64_t count = args->at[2].integer, length = geo.sizes[params.dim];
-  if (count < 0 || count > length || length > MAX_LENGTH)
+  if (count < 0 || count > length)
     return WK_FAIL_BOX(WK_ERR_ARGUMENT, "cannot take %lld elements from a dimension of size %lld",
                        (long long)count, (long long)length);
   geo.sizes[params.dim] = count;

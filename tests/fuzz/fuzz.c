@@ -15,8 +15,9 @@ const wk_fuzz_target wk_fuzz_targets[] = {
     {"safetensors", wk_fuzz_safetensors},
     {"schema", wk_fuzz_schema},
     {"expression", wk_fuzz_expression},
-    {"script", wk_fuzz_script},
-    {"pt2", wk_fuzz_program, wk_fuzz_mutate_pt2},
+    {"script", wk_fuzz_script, wk_fuzz_mutate_source},
+    {"pt2", wk_fuzz_program, wk_fuzz_mutate_archive},
+    {"torchscript", wk_fuzz_program, wk_fuzz_mutate_archive},
     {"operator", wk_fuzz_operator, wk_fuzz_mutate_call},
     {0},
 };
@@ -39,7 +40,10 @@ void wk_fuzz_run(const wk_fuzz_target *target, const uint8_t *data, size_t size)
   wk_memory_set_limit(wk_memory_used() + MEMORY_PER_INPUT);
   wk_scope scope = wk_scope_begin();
   wk_blob *input = wk_blob_copy(data, size);
+  wk_context context = {0}, *outer = wk_context_swap(&context);
+  wk_fuzz_confine(&context, &(int){0});
   if (input) target->run(input);
+  wk_context_swap(outer);
   wk_fuzz_forgive();
   wk_scope_end(scope, NULL);
   wk_memory_set_limit(0);

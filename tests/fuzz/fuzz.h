@@ -64,5 +64,6 @@ void wk_fuzz_script(wk_blob *input);
 void wk_fuzz_program(wk_blob *input);
 void wk_fuzz_operator(wk_blob *input);
 
-wk_blob *wk_fuzz_mutate_pt2(wk_blob *input, wk_fuzz_dice *dice);
+wk_blob *wk_fuzz_mutate_archive(wk_blob *input, wk_fuzz_dice *dice);
+wk_blob *wk_fuzz_mutate_source(wk_blob *input, wk_fuzz_dice *dice);
 wk_blob *wk_fuzz_mutate_call(wk_blob *input, wk_fuzz_dice *dice);

@@ -159,11 +159,7 @@ void wk_fuzz_operator(wk_blob *input) {
   if (!c) return;
   c->callable.call = call_on;
   c->at = text.string->text;
-  wk_context context = {0}, *outer = wk_context_swap(&context);
-  int steps = 0;
-  wk_fuzz_confine(&context, &steps);
-  if (read_call(c)) plan_and_call(c, &context);
-  wk_context_swap(outer);
+  if (read_call(c)) plan_and_call(c, wk_context_current());
 }
 
 /* ---- Mutation ---- */

@@ -9,10 +9,10 @@ static int64_t choose(wk_extent extent) {
   return wk_min(wk_max(USUAL_SIZE, extent.min), extent.max);
 }
 
-/* Zeros and ones, which are also valid indices. */
-static bool make_input(const wk_port *port, wk_array *input) {
+/* Zeros and ones, which are also valid indices. `any_rank` is for a port that takes any. */
+static bool make_input(const wk_port *port, int any_rank, wk_array *input) {
   bool any = port->rank == WK_NO_RANK;
-  int rank = !any ? port->rank : port->kind == WK_KIND_TENSOR ? 2 : 0;
+  int rank = !any ? port->rank : port->kind == WK_KIND_TENSOR ? any_rank : 0;
   int64_t sizes[WK_MAX_RANK];
   for (int d = 0; d < rank; d++) sizes[d] = any ? USUAL_SIZE : choose(port->sizes[d]);
   wk_tensor *tensor = wk_tensor_empty(any ? WK_FLOAT32 : port->dtype, rank, sizes);
@@ -37,6 +37,8 @@ static void run(wk_program *program, const wk_array *inputs, int count, bool eag
   WK_FUZZ_REQUIRE(status != WK_ERR_INTERNAL);
   WK_FUZZ_REQUIRE(status != WK_OK || runner->outputs);
   for (int i = 0; i < wk_runner_output_count(runner); i++) wk_fuzz_touch(runner->outputs->at[i]);
+  /* The second run meets whatever state the first has left. */
+  if (status == WK_OK) WK_FUZZ_REQUIRE(wk_runner_run(runner, inputs, count) != WK_ERR_INTERNAL);
   wk_runner_free(runner);
 }
 
@@ -46,13 +48,15 @@ void wk_fuzz_entry(wk_blob *input, const char *entry) {
   wk_status status = wk_program_load_memory(input->data, input->size, &options, &program);
   WK_FUZZ_REQUIRE(status != WK_ERR_INTERNAL && !program == (status != WK_OK));
   if (!wk_scope_adopt(program)) return;
-  wk_fuzz_touch(wk_pt2_sample_inputs(program->archive));
+  if (!wk_program_method(program)) wk_fuzz_touch(wk_pt2_sample_inputs(program->archive));
   wk_fuzz_forgive();
 
   wk_array inputs[MOST_INPUTS];
-  int count = wk_program_count(program, WK_INPUTS);
+  int count = wk_program_count(program, WK_INPUTS), any_rank = 1 + (int)(input->size % 3);
   for (int i = 0; i < count; i++)
-    if (i == MOST_INPUTS || !make_input(wk_program_port(program, WK_INPUTS, i), &inputs[i])) return;
+    if (i == MOST_INPUTS ||
+        !make_input(wk_program_port(program, WK_INPUTS, i), any_rank, &inputs[i]))
+      return;
   run(program, inputs, count, false);
   run(program, inputs, count, true);
 }

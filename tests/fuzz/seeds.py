@@ -107,6 +107,10 @@ def programs() -> Iterator[bytes]:
     return (path.read_bytes() for path in sorted(FIXTURES.rglob("*.pt2")))
 
 
+def scripted_modules() -> Iterator[bytes]:
+    return (archive for archive in archives() if any(members(archive, ".py")))
+
+
 def described_calls() -> Iterator[str]:
     """The calls that the OpInfos list, in the notation of operator.c."""
     text = "".join(path.read_text() for path in sorted(ROOT.glob("src/opinfo/built_in/*.c")))
@@ -167,6 +171,7 @@ TARGETS: dict[str, tuple[Callable[[], Iterator[bytes]], int, str]] = {
     "expression": (expressions, 512, "src/formats/expression.c"),
     "script": (scripts, 1500, "src/script/*.c"),
     "pt2": (programs, 100_000, "src/formats/pt2_*.c"),
+    "torchscript": (scripted_modules, 30_000, "src/script/*.c"),
     "operator": (calls, 400, "tests/fuzz/operator.c"),
 }
 NUMBERS = [str(2**bits + step).encode() for bits in (16, 31, 32, 62, 63, 64) for step in (-1, 0)]

@@ -256,6 +256,23 @@ static void calls_that_double_at_each_level_are_refused(void **state) {
   assert_failed_with("too large with all that it calls");
 }
 
+static void code_that_runs_during_a_load_must_end(void **state) {
+  const char *const members[][2] = {
+      {"m/version", "3"},
+      {"m/constants.pkl", "\x80\x02)."},
+      {"m/data.pkl", "\x80\x02"
+                     "c__torch__\nM\n)\x81K\x01"
+                     "b."},
+      {"m/code/__torch__.py", "class M(Module):\n"
+                              "  def __setstate__(self: __torch__.M, state: int) -> NoneType:\n"
+                              "    while torch.gt(state, 0):\n"
+                              "      assert torch.lt(state, 2)\n"
+                              "    return None\n"}};
+  const wk_blob *archive = zip_of(members, WK_COUNT(members));
+  run(archive->data, archive->size);
+  assert_failed_with("__setstate__ does not end");
+}
+
 /* It would take minutes, if each name were compared with each. */
 static void a_dict_may_have_many_keys(void **state) {
   enum { COUNT = 300000 };
@@ -327,6 +344,7 @@ static void *run_group(void *failures) {
       WK_TEST(too_many_nodes_are_refused_before_any_is_read),
       WK_TEST(a_function_with_too_many_values_is_refused),
       WK_TEST(calls_that_double_at_each_level_are_refused),
+      WK_TEST(code_that_runs_during_a_load_must_end),
       WK_TEST(a_dict_may_have_many_keys),
       WK_TEST(a_zip_cannot_claim_more_than_it_holds),
       WK_TEST(checksums_are_skipped_only_if_all_are_zero),

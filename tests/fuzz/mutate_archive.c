@@ -1,5 +1,5 @@
-/* Changes a .pt2 archive as a document: a value in the JSON of its graph or of its weights, or now
- * and then the bytes of another member. The result is a valid zip of valid JSON. */
+/* Changes one member of a program's archive, as what it is: a value in the JSON of a graph or of
+ * its weights, a word or a line of code, or else bytes. The result is a valid zip. */
 #include <json.h>
 
 #include "base/vector.h"
@@ -111,30 +111,36 @@ static wk_blob *change_json(wk_fuzz_dice *dice, const wk_blob *content) {
   return changed;
 }
 
+/* Mostly the graph or the code, and otherwise what describes the weights. */
 static int choose_member(const wk_zip *zip, wk_fuzz_dice *dice) {
-  static const char *const endings[] = {"model.json", "model.json", "model.json",   "model.json",
-                                        "model.json", "model.json", "_config.json", ""};
-  const char *ending = endings[wk_fuzz_roll(dice, WK_COUNT(endings))];
-  int chosen = wk_fuzz_roll(dice, zip->count);
-  for (int i = 0; i < 2 * zip->count && !wk_ends_with(zip->members[chosen].name, ending); i++) {
-    chosen = (chosen + 1) % zip->count;
-    if (i == zip->count) ending = ".json"; /* as older archives name their graph */
+  int role = wk_fuzz_roll(dice, 8), chosen = wk_fuzz_roll(dice, zip->count);
+  for (int tries = role == 0 ? 0 : 50; tries > 0; tries--) {
+    const char *name = zip->members[chosen].name;
+    bool of_weights = wk_ends_with(name, "_config.json") || wk_ends_with(name, "data.pkl");
+    if (role == 1 ? of_weights
+                  : !of_weights && (wk_ends_with(name, ".json") || wk_ends_with(name, ".py")))
+      break;
+    chosen = wk_fuzz_roll(dice, zip->count);
   }
   return chosen;
 }
 
-wk_blob *wk_fuzz_mutate_pt2(wk_blob *input, wk_fuzz_dice *dice) {
+static wk_blob *change_member(wk_fuzz_dice *dice, const char *name, wk_blob *content) {
+  wk_blob *changed = NULL;
+  if (wk_ends_with(name, ".json") && wk_fuzz_roll(dice, 20)) changed = change_json(dice, content);
+  if (wk_ends_with(name, ".py")) changed = wk_fuzz_mutate_source(content, dice);
+  return changed ? changed : change_bytes(dice, content->data, content->size);
+}
+
+wk_blob *wk_fuzz_mutate_archive(wk_blob *input, wk_fuzz_dice *dice) {
   const wk_zip *zip = wk_zip_open(input);
   if (!zip || zip->count == 0) return NULL;
   int chosen = choose_member(zip, dice);
   wk_fuzz_zip out = {0};
   for (int i = 0; i < zip->count; i++) {
     const char *name = zip->members[i].name;
-    const wk_blob *content = wk_zip_read(zip, &zip->members[i]);
-    if (content && i == chosen)
-      content = wk_ends_with(name, ".json") && wk_fuzz_roll(dice, 20)
-                    ? change_json(dice, content)
-                    : change_bytes(dice, content->data, content->size);
+    wk_blob *content = wk_zip_read(zip, &zip->members[i]);
+    if (content && i == chosen) content = change_member(dice, name, content);
     if (content) wk_fuzz_zip_add(&out, name - zip->folder_length, content->data, content->size);
   }
   return wk_fuzz_zip_finish(&out);
