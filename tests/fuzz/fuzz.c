@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "formats/bytes.h"
 #include "program/startup.h"
 
@@ -22,7 +23,7 @@ const wk_fuzz_target wk_fuzz_targets[] = {
     {0},
 };
 
-enum { MEMORY_PER_INPUT = 8 << 20, STEPS_PER_RUN = 20000 };
+enum { MEMORY_PER_INPUT = 8 << 20, STEPS_PER_RUN = 20000, MOST_GROWING_RUNS = 4 };
 
 void wk_fuzz_abort(const char *broken_promise) {
   fprintf(stderr, "SUMMARY: broken promise: %s\n%s\n", broken_promise, wk_error_message());
@@ -34,8 +35,9 @@ void wk_fuzz_forgive(void) {
   wk_error_take(NULL);
 }
 
-void wk_fuzz_run(const wk_fuzz_target *target, const uint8_t *data, size_t size) {
-  wk_startup();
+/* Returns whether Wick then holds more blocks than before. */
+static bool run_once(const wk_fuzz_target *target, const uint8_t *data, size_t size) {
+  int64_t live = wk_memory_live_blocks();
   /* What is in use lasts as long as the process: types, and compiled decompositions. */
   wk_memory_set_limit(wk_memory_used() + MEMORY_PER_INPUT);
   wk_scope scope = wk_scope_begin();
@@ -47,6 +49,14 @@ void wk_fuzz_run(const wk_fuzz_target *target, const uint8_t *data, size_t size)
   wk_fuzz_forgive();
   wk_scope_end(scope, NULL);
   wk_memory_set_limit(0);
+  return wk_memory_live_blocks() > live;
+}
+
+/* Far cheaper than LeakSanitizer, which would search the heap after each first use. */
+void wk_fuzz_run(const wk_fuzz_target *target, const uint8_t *data, size_t size) {
+  wk_startup();
+  for (int runs = 1; run_once(target, data, size); runs++)
+    if (runs == MOST_GROWING_RUNS) wk_fuzz_abort("nothing leaks");
 }
 
 static void touch_tensor(const wk_tensor *tensor) {
@@ -57,7 +67,7 @@ static void touch_tensor(const wk_tensor *tensor) {
 
 /* A value may hold one container many times over, so the walk has a budget. */
 static void touch(wk_box value, int *budget) {
-  if (value.kind == WK_BOX_TENSOR) touch_tensor(value.tensor);
+  if (value.kind == WK_BOX_TENSOR && !value.tensor->wrapper) touch_tensor(value.tensor);
   const wk_list *items = wk_box_children(value);
   for (int i = 0; items && i < items->count && --*budget > 0; i++) touch(items->at[i], budget);
 }

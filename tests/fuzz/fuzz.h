@@ -29,7 +29,7 @@ typedef struct wk_fuzz_target {
 /* Ends with a zeroed one. */
 extern const wk_fuzz_target wk_fuzz_targets[];
 
-/* Under a memory limit. */
+/* Under a memory limit. It aborts at a finding. */
 void wk_fuzz_run(const wk_fuzz_target *target, const uint8_t *data, size_t size);
 
 #define WK_FUZZ_REQUIRE(condition) ((condition) ? (void)0 : wk_fuzz_abort(#condition))

@@ -1,5 +1,6 @@
 /* libFuzzer's entry points, with two options that libFuzzer ignores: `--target=NAME`, and
  * `--seconds=N` to stop. Time is the processor's, so that a busy machine changes no outcome. */
+#include <sanitizer/lsan_interface.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,8 +44,11 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = SECONDS_PER_INPUT}, NULL);
   wk_fuzz_run(target, data, size);
-  /* That is how libFuzzer is asked to finish. */
-  if (seconds > 0 && (double)clock() > seconds * CLOCKS_PER_SEC) raise(SIGUSR1);
+  if (seconds > 0 && (double)clock() > seconds * CLOCKS_PER_SEC) {
+    seconds = 0;
+    __lsan_do_leak_check(); /* for what json-c and libdeflate allocate */
+    raise(SIGUSR1);         /* which asks libFuzzer to finish */
+  }
   return 0;
 }
 

@@ -16,6 +16,10 @@ import seeds
 
 # A target that finds this many is better mended than run further.
 MOST_FINDINGS = 25
+SANITIZER_OPTIONS = {
+    "ASAN_OPTIONS": "quarantine_size_mb=32:malloc_context_size=6",
+    "UBSAN_OPTIONS": "print_stacktrace=1",
+}
 
 
 def fuzz_once(program: Path, target: str, folder: Path, seconds: float) -> tuple[float, int, bool]:
@@ -25,6 +29,7 @@ def fuzz_once(program: Path, target: str, folder: Path, seconds: float) -> tuple
         "dict": folder / "dictionary",
         "artifact_prefix": f"{folder}/findings/",
         "timeout": 0,
+        "detect_leaks": 0,
         "report_slow_units": 1000,
         "print_final_stats": 1,
     }
@@ -32,7 +37,7 @@ def fuzz_once(program: Path, target: str, folder: Path, seconds: float) -> tuple
     command += [str(folder / "corpus"), str(folder / "seeds")]
     command += [f"-{name}={value}" for name, value in options.items()]
     with (folder / "log").open("wb") as log:
-        environment = {"UBSAN_OPTIONS": "print_stacktrace=1"} | dict(os.environ)
+        environment = SANITIZER_OPTIONS | dict(os.environ)
         process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
     report = (folder / "log").read_text(errors="replace")

@@ -157,7 +157,7 @@ def calls() -> Iterator[bytes]:
                 for kind, each, default in found
                 if not default or (re.match(r"(Sym)?[iI]nt|float|Scalar\b", kind) and rank != 1)
             ]
-            if base.rstrip("_") in mentioned:
+            if base in mentioned and not name.endswith("out"):
                 yield f"{name} {' '.join(words)}".encode()
 
 

@@ -3,23 +3,14 @@
 #include <glob.h>
 #include <stdio.h>
 
-#include "base/memory.h"
 #include "formats/bytes.h"
 #include "fuzz.h"
 #include "support.h"
 
-static void replay(const wk_fuzz_target *target, const uint8_t *data, size_t size) {
-  /* The first run may compile a decomposition, which is kept. */
-  wk_fuzz_run(target, data, size);
-  int64_t live = wk_memory_live_blocks();
-  wk_fuzz_run(target, data, size);
-  assert_int_equal(wk_memory_live_blocks(), live);
-}
-
 static void replay_lines(const wk_fuzz_target *target, const wk_blob *file) {
   for (const uint8_t *line = file->data, *end = line + file->size, *newline;
        (newline = memchr(line, '\n', (size_t)(end - line))); line = newline + 1)
-    if (newline > line && *line != '#') replay(target, line, (size_t)(newline - line));
+    if (newline > line && *line != '#') wk_fuzz_run(target, line, (size_t)(newline - line));
 }
 
 static size_t replay_files(const wk_fuzz_target *target, const char *pattern) {
@@ -32,7 +23,7 @@ static size_t replay_files(const wk_fuzz_target *target, const char *pattern) {
     if (wk_ends_with(paths.gl_pathv[i], ".txt"))
       replay_lines(target, file);
     else
-      replay(target, file->data, file->size);
+      wk_fuzz_run(target, file->data, file->size);
   }
   size_t count = paths.gl_pathc;
   globfree(&paths);
