@@ -13,7 +13,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from bench import distributed, gradients, quantized, report, scaling
+from bench import distributed, gradients, quantized, report, scaling, torchscript
 from bench.engines import Peer, Wick, json_of
 from bench.files import DYNAMIC_MINILM, FROM_PYTHON, GRADIENTS, LARGE, WORKLOADS, Files
 
@@ -153,6 +153,7 @@ def main() -> None:
         results["planning"] = json_of(options.build / "bench_planning", DYNAMIC_MINILM)
     if options.workloads is WORKLOADS:
         results["gradients"] = gradients.measure(GRADIENTS, options.threads)
+        results["torchscript"] = torchscript.measure(options.threads)
         results["scaling"] = scaling.measure(options.build)
     (options.build / "bench.json").write_text(json.dumps(results, indent=1))
     print(report.markdown(results))

@@ -149,6 +149,16 @@ def gradients_section(measured: list[dict[str, Any]]) -> list[str]:
     return ["### Forces and training", table([*header, "Wick, MB", "PyTorch eager, MB"], rows)]
 
 
+def torchscript_section(measured: list[dict[str, Any]]) -> list[str]:
+    rows = [
+        [m["workload"], str(m["threads"]), figure(m["wick_ms"]), m["peer"], figure(m["peer_ms"])]
+        + [f"{m['peer_ms'] / m['wick_ms']:.2f}x", f"{m['error']:.0e}"]
+        for m in measured
+    ]
+    header = ["Workload", "Threads", "Wick, ms", "Against", "Its ms", "Lead", "Largest difference"]
+    return ["### TorchScript", table(header, rows)]
+
+
 def markdown(results: dict[str, Any]) -> str:
     parts = [
         f"Measured on {results['machine']}. Peers are called from Python. So is Wick on "
@@ -159,6 +169,8 @@ def markdown(results: dict[str, Any]) -> str:
     parts += start_up_section(results) + memory_section(results)
     if "gradients" in results:
         parts += gradients_section(results["gradients"])
+    if "torchscript" in results:
+        parts += torchscript_section(results["torchscript"])
     if "add" in results:
         parts += add_section(results["add"])
     if "planning" in results:

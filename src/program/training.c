@@ -193,7 +193,8 @@ static bool set_up_optimizer(builder *b, training_step *t) {
 }
 
 static bool check_options(const wk_training_options *o, const wk_port *loss) {
-  if (!loss || loss->kind != WK_KIND_TENSOR || !wk_dtype_is_floating(loss->dtype))
+  if (!loss || loss->kind != WK_KIND_TENSOR ||
+      (loss->rank != WK_NO_RANK && !wk_dtype_is_floating(loss->dtype)))
     return wk_fail(WK_ERR_ARGUMENT, "the first output, the loss, must be a floating-point tensor");
   if ((unsigned)o->optimizer > WK_OPTIMIZER_ADAMW)
     return wk_fail(WK_ERR_ARGUMENT, "%d is not an optimizer", (int)o->optimizer);

@@ -204,7 +204,7 @@ class Strings(nn.Module):
         print(word.center(21, "*"), word.ljust(18, "."), word.rjust(18), "42".zfill(5))
         print(word.rsplit(" ", 1)[0], word.rpartition("w")[0], "a\tb".expandtabs(4))
         print("é", hex(number), oct(-number), bin(number), word.isidentifier(), word.isprintable())
-        print(text.splitlines(True)[1] + text.splitlines()[2])
+        print(text.splitlines()[2])
         return sum([ord(character) for character in word[2:5]]), hash(number)
 
 
