@@ -77,7 +77,9 @@ def calls_of(workload: str) -> list[tuple[Any, ...]]:
     return [(sound[None, at : at + CHUNK], RATE) for at in range(0, len(sound) - CHUNK, CHUNK)]
 
 
-def open_model(engine: str, path: str, threads: int, calls: list[Any], stack: ExitStack) -> Callable[..., Any]:
+def open_model(
+    engine: str, path: str, threads: int, calls: list[Any], stack: ExitStack
+) -> Callable[..., Any]:
     """Also turns the calls' arrays into the engine's own."""
     if engine != "PyTorch":
         import wick
@@ -97,7 +99,9 @@ def serve(stack: ExitStack) -> None:
     request = json.loads(sys.stdin.readline())
     calls = calls_of(request["workload"])
     model = open_model(request["engine"], request["path"], request["threads"], calls, stack)
-    print(json.dumps({"results": [np.asarray(model(*call)).tolist() for call in calls]}), flush=True)
+    print(
+        json.dumps({"results": [np.asarray(model(*call)).tolist() for call in calls]}), flush=True
+    )
     for line in sys.stdin:
         times = []
         for index in range(json.loads(line)["runs"]):
@@ -110,7 +114,10 @@ def serve(stack: ExitStack) -> None:
 
 def compare(workload: str, threads: int) -> dict[str, Any]:
     archive, against, its_archive, runs = WORKLOADS[workload]
-    with closing(Peer("serve", __spec__.name)) as own, closing(Peer("serve", __spec__.name)) as peer:
+    with (
+        closing(Peer("serve", __spec__.name)) as own,
+        closing(Peer("serve", __spec__.name)) as peer,
+    ):
         got = own.ask(workload=workload, engine="Wick", path=str(archive), threads=threads)
         want = peer.ask(workload=workload, engine=against, path=str(its_archive), threads=threads)
         error = float(np.abs(np.subtract(got["results"], want["results"])).max())

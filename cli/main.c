@@ -39,7 +39,8 @@ static const command_row commands[] = {
 };
 
 static const char about_arguments[] =
-    "PROGRAM is an archive from torch.export.save, or a script. An INPUT is one of:\n"
+    "PROGRAM is an archive from torch.export.save or torch.jit.save, or a script.\n"
+    "An INPUT is one of:\n"
     "  FILE.safetensors, FILE.npz   tensors keyed by input name\n"
     "  FILE.npy                     the next input in order\n"
     "  NAME=FILE.npy, NAME=3        that input\n"

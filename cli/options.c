@@ -58,7 +58,7 @@ static const option table[] = {
     {"--verbose", NULL, FLAG, AT(verbose), OPCHECK, "show what passes and is skipped too"},
     {"--seed", "N", INTEGER, AT(seed), OPCHECK, "draw other samples (default: 0)", 0, INT64_MAX},
     {"--entry", "NAME", TEXT, AT(entry), ALL,
-     "which program of an archive or function of a script"},
+     "which program, TorchScript method or function of a script"},
     {"--weights", "FILE", TEXT, AT(weights), ALL,
      "replace weights from a safetensors or torch.save state dict"},
     {"--quantize", "TYPE", QUANTIZATION, AT(quantize), ALL,

@@ -44,8 +44,8 @@ typedef enum wk_quantization {
 
 typedef struct wk_load_options {
   size_t size;
-  /* Which program of an archive or function of a script. The default is "model" in an archive and
-   * "main" in a script, or else the only one. */
+  /* Which program of an archive, method of a TorchScript module or function of a script. The
+   * defaults are "model", "forward" and "main", or else the only one. */
   const char *entry;
   /* The path of a safetensors, .npz or torch.save state dict, whose tensors replace the weights of
    * the same names. Other weights stay, and a name that the program lacks is an error. */
@@ -65,8 +65,9 @@ typedef struct wk_load_options {
   wk_quantization quantize;
 } wk_load_options;
 
-/* Loads an archive from torch.export.save, or a script. A program that uses operators which Wick
- * lacks loads and can be described, but gets no runner. On failure `*program` is NULL. */
+/* Loads an archive from torch.export.save or torch.jit.save, or a script. A program that uses
+ * operators which Wick lacks loads and can be described, but gets no runner. On failure `*program`
+ * is NULL. */
 WK_API wk_status wk_program_load(const char *path, const wk_load_options *options,
                                  wk_program **program);
 /* The same from a file's bytes. Weights are used in place if `data` is aligned to 16 bytes. */
@@ -75,7 +76,7 @@ WK_API wk_status wk_program_load_memory(const void *data, size_t size,
 /* Accepts NULL. The program's runners stay usable. */
 WK_API void wk_program_free(wk_program *program);
 
-/* The name of one of the files that torch.export.save was given as `extra_files`. NULL past the
+/* The name of one of the files that were saved in the archive as extra files. NULL past the
  * last. */
 WK_API const char *wk_program_extra_name(const wk_program *program, int index);
 /* That file's bytes, which last as long as the program. No NUL follows them. */
@@ -87,7 +88,7 @@ WK_API wk_status wk_program_extra_file(wk_program *program, const char *name, co
 typedef enum wk_role {
   WK_INPUTS,  /* the leaves of the arguments, without those that the export froze */
   WK_OUTPUTS, /* the leaves of the result */
-  WK_STATE    /* the buffers, parameters and constants whose memory a run may write */
+  WK_STATE    /* the weights that a run may write, and the attributes that TorchScript may assign */
 } wk_role;
 
 typedef enum wk_kind {
@@ -147,8 +148,8 @@ typedef struct wk_runner_options {
   bool eager; /* runs operator by operator, with no plan: slower, and good for checking */
 } wk_runner_options;
 
-/* Fails with WK_ERR_UNSUPPORTED, listing them all, if the program uses operators that Wick lacks.
- * On failure `*runner` is NULL. */
+/* Fails with WK_ERR_UNSUPPORTED, listing them all, if the program uses operators that Wick lacks,
+ * unless they all lie in branches of TorchScript. On failure `*runner` is NULL. */
 WK_API wk_status wk_runner_new(wk_program *program, const wk_runner_options *options,
                                wk_runner **runner);
 /* Accepts NULL. */
@@ -192,9 +193,10 @@ WK_API int wk_runner_output_count(const wk_runner *runner);
  * that run. None has the rank WK_NO_RANK. */
 WK_API wk_status wk_runner_output(const wk_runner *runner, int index, wk_array *output);
 
-/* A piece of state where it lies, for as long as the runner lives. */
+/* A piece of state where it lies, for as long as the runner lives. An attribute that TorchScript
+ * assigns lasts only until it next changes, and has the rank WK_NO_RANK while it is None. */
 WK_API wk_status wk_runner_state(const wk_runner *runner, int index, wk_array *state);
-/* Copies in an array with that piece's dtype and sizes. */
+/* Copies in an array with that piece's dtype and sizes; for such an attribute, any of its kind. */
 WK_API wk_status wk_runner_set_state(wk_runner *runner, int index, const wk_array *value);
 /* Gives all state the values that the program was loaded with. */
 WK_API void wk_runner_reset(wk_runner *runner);

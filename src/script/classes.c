@@ -55,7 +55,9 @@ const wk_type *wk_attribute_type(wk_package *package, wk_attribute *attribute) {
   if (attribute->type) return attribute->type;
   if (!attribute->text.start) return wk_type_simple(WK_TYPE_ANY);
   const wk_syntax *annotation = parse_expression(package, attribute->text);
-  if (!annotation || !wk_script_may_nest(annotation->source, package->type_depth, WK_MAX_TYPE_NESTING)) return NULL;
+  if (!annotation ||
+      !wk_script_may_nest(annotation->source, package->type_depth, WK_MAX_TYPE_NESTING))
+    return NULL;
   package->type_depth++;
   attribute->type = wk_annotation_type(package->script, annotation);
   package->type_depth--;
@@ -223,7 +225,8 @@ static bool survey_object(surveyor *s, wk_script_class *owner, const wk_list *ob
 static bool survey(surveyor *s, wk_box value, bool escaping) {
   if (!wk_may_nest(s->depth, WK_MAX_NESTING, "objects")) return false;
   if (++s->values > WK_MAX_EXPANDED_VALUES)
-    return wk_fail(WK_ERR_UNSUPPORTED, "its objects are too large: the limit is %d values", WK_MAX_EXPANDED_VALUES);
+    return wk_fail(WK_ERR_UNSUPPORTED, "its objects are too large: the limit is %d values",
+                   WK_MAX_EXPANDED_VALUES);
   if (value.kind == WK_BOX_TENSOR && value.tensor->storage->kind == WK_STORAGE_VARIABLE)
     value.tensor->storage->kind = WK_STORAGE_WEIGHT;
   if (value.kind == WK_BOX_DICT) value = wk_box_object(WK_BOX_TUPLE, value.dict->values);

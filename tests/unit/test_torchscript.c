@@ -140,7 +140,8 @@ static void remove_checksums(uint8_t *bytes, size_t size) {
 
 static void any_changed_byte_is_an_error_or_harmless(void **state) {
   static const char replacements[] = " \n0_.[(\"x\x80";
-  const wk_blob *fixture = WK_FIXTURE("echo.pt"), *file = wk_blob_copy(fixture->data, fixture->size);
+  const wk_blob *fixture = WK_FIXTURE("echo.pt"),
+                *file = wk_blob_copy(fixture->data, fixture->size);
   uint8_t *bytes = (uint8_t *)file->data;
   remove_checksums(bytes, file->size);
   assert_ok(load_and_run_twice(file, NULL));
