@@ -14,7 +14,7 @@ from bench import report
 from bench.files import CACHE
 
 SIZES = (10_000, 100_000)
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ CASES = {
         Case("branches.py", graphs.write_branches),
     )
 }
+# Training would double the time that they all take, so it is timed only when it is named.
+USUAL = [name for name, case in CASES.items() if case.purpose != "train"]
 
 
 def time_case(case: Case, nodes: int, build: Path, folder: Path) -> dict[str, float]:
@@ -72,7 +74,7 @@ def time_case(case: Case, nodes: int, build: Path, folder: Path) -> dict[str, fl
 
 
 def measure(
-    build: Path, names: Iterable[str] = CASES, sizes: Iterable[int] = SIZES
+    build: Path, names: Iterable[str] = USUAL, sizes: Iterable[int] = SIZES
 ) -> dict[str, Any]:
     """Milliseconds of CPU time, by case and by number of nodes."""
     results: dict[str, Any] = {}
@@ -90,7 +92,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"there is no case {unknown.pop()}")
-    results = measure(options.build, options.cases or CASES, options.sizes)
+    results = measure(options.build, options.cases or USUAL, options.sizes)
     print(*report.scaling_section(results), sep="\n\n")
 
 
