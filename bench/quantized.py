@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -68,7 +68,7 @@ def weight_bytes(build: Path, archive: Path, kind: str) -> float:
     return json_of(build / "wick", "inspect", archive, "--json", *option)["weight_bytes"]
 
 
-def in_turns(timers: dict[str, Callable[[], dict[str, float]]]) -> Figures:
+def in_turns(timers: Mapping[str, Callable[[], dict[str, float]]]) -> Figures:
     """Each timer's median figures, over rounds in which all have a turn."""
     rounds = [{name: timer() for name, timer in timers.items()} for _ in range(ROUNDS)]
     return {
