@@ -65,7 +65,7 @@ def collectives(steps):
 
 
 def check_transformer(wick, ranks, rows, tables=0):
-    """Two all-reduces for each block and one for a split table; and only the logits are gathered."""
+    """Two all-reduces for each block and one for a split table. Only the logits are gathered."""
     steps = plan(wick, ranks)
     assert collectives(steps) == {"all_reduce": 2 * BLOCKS + tables, "all_gather": 1}
     assert f"[{rows * VOCABULARY}]" in dict(steps)["all_gather"]
