@@ -99,8 +99,7 @@ static bool is_level(double number, wk_dtype dtype) {
   return number == floor(number) && number >= lowest && number <= lowest + UINT8_MAX;
 }
 
-/* Padding is made of the zero point. Whether one from an integer tensor is in range, a run checks.
- */
+/* Padding is made of the zero point. A run checks the range of one from an integer tensor. */
 static bool can_pad(const affine *input) {
   wk_view source;
   if (!input->zero.view.buffer) return is_level(input->zero.number, input->levels.window.dtype);

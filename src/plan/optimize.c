@@ -15,8 +15,7 @@ static bool (*const pipeline[])(wk_trace *trace) = {
     /* Levels now lie as their producers like them, and no scale has gone into a weight yet. */
     wk_trace_use_integer_products,
     wk_trace_remove_dead,
-    /* While each elementwise call is still one operator, an epilogue can take just those it wants.
-     */
+    /* While each elementwise call is still one operator, an epilogue can take its pick. */
     wk_trace_fuse_epilogues,
     wk_trace_fuse_requantization,
     wk_trace_remove_dead,

@@ -28,8 +28,7 @@ bool wk_trace_inline_fills(wk_trace *trace);
 bool wk_trace_fuse_elementwise(wk_trace *trace);
 /* Takes scales, biases, residuals and activations into matmul and convolution. */
 bool wk_trace_fuse_epilogues(wk_trace *trace);
-/* Runs the products of dequantized tensors on their levels; and has those quantize their results.
- */
+/* Runs the products of dequantized tensors on their levels, and quantizes their results there. */
 bool wk_trace_use_integer_products(wk_trace *trace);
 bool wk_trace_fuse_requantization(wk_trace *trace);
 /* Turns elementwise calls from bytes to bytes into look-ups. */

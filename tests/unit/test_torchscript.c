@@ -1,5 +1,4 @@
-/* TorchScript archives through the public API. Each test of running is made eagerly and with plans.
- */
+/* TorchScript archives through the public API. Each run is made eagerly and with plans. */
 #include <wick/grad.h>
 
 #include "base/memory.h"

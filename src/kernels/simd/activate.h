@@ -21,11 +21,6 @@ static WK_INLINE wk_vf32 wk_vactivate_as(wk_activation_kind kind, wk_vf32 x, wk_
   return x;
 }
 
-static WK_INLINE wk_vf32 wk_vactivate(wk_vf32 x, const wk_activation *activation) {
-  return wk_vactivate_as(activation->kind, x, wk_vsplat(activation->low),
-                         wk_vsplat(activation->high));
-}
-
 static WK_INLINE void wk_activate_rows_as(wk_activation_kind kind, const wk_activation *activation,
                                           float *data, int64_t stride, int64_t rows,
                                           int64_t columns) {

@@ -121,7 +121,6 @@ static WK_INLINE wk_vf32 wk_vcopysign(wk_vf32 magnitude, wk_vf32 sign) {
 static WK_INLINE wk_vmask wk_vgt(wk_vf32 a, wk_vf32 b) { return wk_vlt(b, a); }
 static WK_INLINE wk_vmask wk_vge(wk_vf32 a, wk_vf32 b) { return wk_vle(b, a); }
 static WK_INLINE wk_vmask wk_visnan(wk_vf32 x) { return wk_vne(x, x); }
-static WK_INLINE wk_vmask wk_vboth(wk_vmask a, wk_vmask b) { return a & b; }
 static WK_INLINE wk_vmask wk_veither(wk_vmask a, wk_vmask b) { return a | b; }
 
 /* NaN if either is. */
