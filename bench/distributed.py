@@ -37,7 +37,7 @@ import torch
 
 def main(x: torch.Tensor) -> torch.Tensor:
     for _ in range({REPEATS}):
-        x = torch.ops.wick.all_reduce(x, "avg", "0")
+        x = torch.ops.wick.all_reduce(x, "sum", "0")
     return x
 """
 DIRECT_BYTES = 1 << 15  # as in src/dist/collective_kernels.c
@@ -186,7 +186,14 @@ def times_section(results: dict[str, Any]) -> list[str]:
         rows[-1] += [f"{peak / 1e6:.0f} ({peak / alone:.0%})", figure(prompt[way]["load_ms"])]
     pytorch = [results["pytorch"][str(n)] for n in TOKENS]
     rows.append([*row("PyTorch, 2 ranks, gloo", *pytorch), "", ""])
-    header = ["", f"{PROMPT} tokens, ms", "Speed-up", "1 token, ms", "Peak MB of a rank", "Load, ms"]
+    header = [
+        "",
+        f"{PROMPT} tokens, ms",
+        "Speed-up",
+        "1 token, ms",
+        "Peak MB of a rank",
+        "Load, ms",
+    ]
     return [
         f"Measured on {results['machine']}. The weights are "
         f"{results['weight_bytes'] / 1e9:.2f} GB.",

@@ -42,7 +42,8 @@ def build() -> hf.LlamaForCausalLM:
 
 
 def next_logits(model: hf.LlamaForCausalLM, tokens: Tensor) -> Tensor:
-    return model(tokens[None], logits_to_keep=1).logits[0, -1]
+    """The copy waits for the last collective, which a view would not."""
+    return model(tokens[None], logits_to_keep=1).logits[0, -1].clone()
 
 
 def prepare() -> None:

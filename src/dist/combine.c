@@ -55,9 +55,11 @@ typedef union block {
   double f64[BLOCK];
 } block;
 
-static void divide(block *total, wk_dtype wide, int64_t count, int divisor) {
-  for (int64_t i = 0; wide == WK_FLOAT32 && i < count; i++) total->f32[i] /= (float)divisor;
-  for (int64_t i = 0; wide == WK_FLOAT64 && i < count; i++) total->f64[i] /= divisor;
+/* Fills the block with `divisor`, and returns the row that divides by it. */
+static wk_row_fn *prepare_division(block *divisors, wk_dtype wide, int divisor) {
+  for (int i = 0; wide == WK_FLOAT32 && i < BLOCK; i++) divisors->f32[i] = (float)divisor;
+  for (int i = 0; wide == WK_FLOAT64 && i < BLOCK; i++) divisors->f64[i] = divisor;
+  return (wide == WK_FLOAT32 ? wk_rows_kernels()->f32 : wk_rows_kernels()->f64)[WK_OPCODE_DIV];
 }
 
 /* Copies where the dtypes are the same. */
@@ -75,7 +77,8 @@ void wk_group_op_apply(wk_group_op op, wk_dtype dtype, void *result, const char 
   wk_dtype wide =
       wk_dtype_category(dtype) == WK_CATEGORY_INTEGER ? WK_INT64 : wk_dtype_widened(dtype);
   wk_row_fn *row = row_for(op, wide);
-  block total, widened;
+  block total, widened, divisors;
+  wk_row_fn *divide = op == WK_GROUP_AVG ? prepare_division(&divisors, wide, term_count) : NULL;
   for (int64_t done = 0; done < count; done += BLOCK) {
     int64_t length = wk_min(BLOCK, count - done), offset = done * wk_dtype_size(dtype);
     convert(&total, wide, terms[0] + offset, dtype, length);
@@ -84,7 +87,7 @@ void wk_group_op_apply(wk_group_op op, wk_dtype dtype, void *result, const char 
       if (dtype != wide) convert(&widened, wide, terms[k] + offset, dtype, length);
       row(&total, pair, length);
     }
-    if (op == WK_GROUP_AVG) divide(&total, wide, length, term_count);
+    if (divide) divide(&total, (const void *[]){&total, &divisors}, length);
     convert((char *)result + offset, dtype, &total, wide, length);
   }
 }
