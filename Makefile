@@ -21,7 +21,7 @@ system_packages := @tools/system_packages.sh
 
 .PHONY: all dist python install package demo check test conformance test-wheel test-packaging test-pretrained
 .PHONY: test-huge test-aarch64 sanitize fuzz lint format bench clean
-.PHONY: test-random sanitize-threads coverage
+.PHONY: test-random sanitize-threads coverage record-api
 # The targets share build/, and each is parallel in itself.
 .NOTPARALLEL:
 
@@ -119,6 +119,12 @@ lint:
 	$(python_packages) tools/requirements.txt
 	@tools/build.sh build -DWICK_TESTS=ON wick_ops_header
 	@$(PYTHON) tools/lint.py --jobs $(JOBS) $(ARGS)
+
+record-api:
+	$(system_packages) build mpi python
+	$(python_packages) tests/requirements.txt
+	@tools/build.sh build -DWICK_MPI=ON wick_installable wick_python
+	$(PYTHON) tools/api_record.py --update
 
 format:
 	$(system_packages) lint python

@@ -21,6 +21,13 @@ PEERS = ("eager", "compile", "onnxruntime", "openvino")
 START_UP = ("resnet50", "minilm_128", "mlp")
 TOLERANCE = 1e-4
 TURN_MS = 250
+# Each writes its results into the page that describes it.
+TOPICS = {
+    "quantized": quantized.run,
+    "distributed": distributed.run,
+    "torchscript": torchscript.run,
+    "scaling": scaling.run,
+}
 
 Engine = Wick | Peer
 
@@ -114,8 +121,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     parser.add_argument("--gradients", nargs="+", choices=GRADIENTS, help="time these alone")
-    parser.add_argument("--distributed", action="store_true", help="time two ranks alone")
-    parser.add_argument("--quantized", action="store_true", help="time quantized weights alone")
+    parser.add_argument("--topics", nargs="+", choices=TOPICS, help="time these alone")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--threads", nargs="+", type=int, default=(2, 1))
     parser.add_argument("--rounds", type=int, default=3)
@@ -127,11 +133,9 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     os.environ["PYTHONPATH"] = str(options.build / "python")
-    if options.distributed:
-        distributed.run(options.build)
-        return
-    if options.quantized:
-        quantized.run(options.build)
+    if options.topics:
+        for topic in options.topics:
+            TOPICS[topic](options.build)
         return
     if options.gradients:
         print(
@@ -153,15 +157,13 @@ def main() -> None:
         results["planning"] = json_of(options.build / "bench_planning", DYNAMIC_MINILM)
     if options.workloads is WORKLOADS:
         results["gradients"] = gradients.measure(GRADIENTS, options.threads)
-        results["torchscript"] = torchscript.measure(options.threads)
-        results["scaling"] = scaling.measure(options.build)
     (options.build / "bench.json").write_text(json.dumps(results, indent=1))
     print(report.markdown(results))
     is_whole = options.workloads is WORKLOADS and options.peers is PEERS
     if is_whole and not options.times_only:
         report.publish(results, Path("docs"))
-        quantized.run(options.build)
-        distributed.run(options.build)
+        for run in TOPICS.values():
+            run(options.build)
 
 
 if __name__ == "__main__":

@@ -248,5 +248,4 @@ def run(build: Path) -> None:
     """Measures, prints the tables and writes them into the page."""
     results = measure(build / "wick")
     (build / "bench_distributed.json").write_text(json.dumps(results, indent=1))
-    print(markdown(results))
-    report.replace_results(Path("docs/distributed.md"), markdown(results))
+    report.publish_topic("distributed.md", [markdown(results)])

@@ -137,7 +137,9 @@ def write_script(g: Graph, path: Path) -> None:
 def write_branches(nodes: int, path: Path) -> None:
     """A script that keeps testing a counter, which is a tensor but depends on no input."""
     step = "    count = count + 1\n    if count.item() > 0:\n        x = x.softmax(1)\n"
-    path.write_text(f"def main(x):\n    count = torch.zeros(())\n{step * (nodes // 5)}    return x\n")
+    path.write_text(
+        f"def main(x):\n    count = torch.zeros(())\n{step * (nodes // 5)}    return x\n"
+    )
 
 
 def serialize(argument: Any) -> dict[str, Any]:

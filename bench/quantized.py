@@ -162,6 +162,5 @@ def run(build: Path) -> None:
     parts += minilm_section(measure_minilm(build))
     decoding = measure_smollm2(build)
     limits = json_of(build / "bench_limits", THREADS)
-    text = "\n\n".join(parts + smollm2_section(decoding, limits["gigabytes_per_second"]))
-    print(text)
-    report.replace_results(Path("docs/quantization.md"), text)
+    parts += smollm2_section(decoding, limits["gigabytes_per_second"])
+    report.publish_topic("quantization.md", parts)

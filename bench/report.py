@@ -114,17 +114,6 @@ def planning_section(planning: dict[str, float]) -> list[str]:
     ]
 
 
-def scaling_section(scaling: dict[str, Any]) -> list[str]:
-    rows = []
-    for name, by_size in scaling.items():
-        few, many = by_size.values()
-        times = [figure(ms[stage]) for stage in ("load_ms", "plan_ms") for ms in (few, many)]
-        rows.append([f"`{name}`", *times, f"{sum(many.values()) / sum(few.values()):.1f}x"])
-    sizes = [f"{int(nodes):,}" for nodes in next(iter(scaling.values()))]
-    header = [f"{stage}, {nodes} nodes" for stage in ("Load", "Plan") for nodes in sizes]
-    return ["### Huge graphs, in milliseconds", table(["Graph", *header, "Growth"], rows)]
-
-
 def add_section(ns: dict[str, float]) -> list[str]:
     calls = {
         "wick_numpy": "`wick.ops.aten.add.Tensor` on NumPy arrays",
@@ -149,16 +138,6 @@ def gradients_section(measured: list[dict[str, Any]]) -> list[str]:
     return ["### Forces and training", table([*header, "Wick, MB", "PyTorch eager, MB"], rows)]
 
 
-def torchscript_section(measured: list[dict[str, Any]]) -> list[str]:
-    rows = [
-        [m["workload"], str(m["threads"]), figure(m["wick_ms"]), m["peer"], figure(m["peer_ms"])]
-        + [f"{m['peer_ms'] / m['wick_ms']:.2f}x", f"{m['error']:.0e}"]
-        for m in measured
-    ]
-    header = ["Workload", "Threads", "Wick, ms", "Against", "Its ms", "Lead", "Largest difference"]
-    return ["### TorchScript", table(header, rows)]
-
-
 def markdown(results: dict[str, Any]) -> str:
     parts = [
         f"Measured on {results['machine']}. Peers are called from Python. So is Wick on "
@@ -169,14 +148,10 @@ def markdown(results: dict[str, Any]) -> str:
     parts += start_up_section(results) + memory_section(results)
     if "gradients" in results:
         parts += gradients_section(results["gradients"])
-    if "torchscript" in results:
-        parts += torchscript_section(results["torchscript"])
     if "add" in results:
         parts += add_section(results["add"])
     if "planning" in results:
         parts += planning_section(results["planning"])
-    if "scaling" in results:
-        parts += scaling_section(results["scaling"])
     parts += ["### Size", f"The stripped `libwick.so` is {results['library_bytes'] / 1e6:.2f} MB."]
     return "\n\n".join(parts)
 
@@ -205,6 +180,13 @@ def draw_chart(results: dict[str, Any], path: Path) -> None:
 def replace_results(page: Path, text: str) -> None:
     marked = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
     page.write_text(marked.sub(lambda _: text + "\n", page.read_text()))
+
+
+def publish_topic(page: str, parts: list[str]) -> None:
+    """Prints the tables of a topic that has a page of its own, and writes them there."""
+    text = "\n\n".join(parts)
+    print(text)
+    replace_results(Path("docs") / page, text)
 
 
 def publish(results: dict[str, Any], docs: Path) -> None:

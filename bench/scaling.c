@@ -38,7 +38,7 @@ int main(int argc, char **argv) {
   check(wk_runner_new(program, NULL, &runner));
   double loaded = cpu_ms();
 
-  int count = wk_program_count(program, WK_INPUTS);
+  int count = wk_program_count(program, WK_ROLE_INPUT);
   wk_array *inputs = malloc((size_t)count * sizeof *inputs);
   for (int i = 0; inputs && i < count; i++) inputs[i] = (wk_array){values, WK_FLOAT32, 2, sizes};
   check(wk_runner_run(runner, inputs, count));

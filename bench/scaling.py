@@ -84,6 +84,22 @@ def measure(
     return results
 
 
+def results_table(scaling: dict[str, Any]) -> str:
+    rows = []
+    for name, by_size in scaling.items():
+        few, many = by_size.values()
+        times = [report.figure(ms[stage]) for stage in ("load_ms", "plan_ms") for ms in (few, many)]
+        rows.append([f"`{name}`", *times, f"{sum(many.values()) / sum(few.values()):.1f}x"])
+    sizes = [f"{int(nodes):,}" for nodes in next(iter(scaling.values()))]
+    header = [f"{stage}, {nodes} nodes" for stage in ("Load", "Plan") for nodes in sizes]
+    return report.table(["Graph", *header, "Growth"], rows)
+
+
+def run(build: Path) -> None:
+    machine = f"Milliseconds on {report.describe_machine()}."
+    report.publish_topic("reliability.md", [machine, results_table(measure(build))])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.scaling", description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
@@ -93,7 +109,7 @@ def main() -> None:
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"there is no case {unknown.pop()}")
     results = measure(options.build, options.cases or USUAL, options.sizes)
-    print(*report.scaling_section(results), sep="\n\n")
+    print(results_table(results))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""Times TorchScript archives: python -m bench.torchscript [THREADS...]
+"""Times TorchScript archives.
 
-With the word `serve` it is one side of a comparison, which bench.engines.Peer drives.
+Run as a module, it is one side of a comparison, which bench.engines.Peer drives.
 """
 
 import json
@@ -138,14 +138,31 @@ def measure(thread_counts: Sequence[int]) -> list[dict[str, Any]]:
     return [compare(workload, threads) for workload in WORKLOADS for threads in thread_counts]
 
 
+def results_table(measured: list[dict[str, Any]]) -> str:
+    rows = [
+        [
+            m["workload"],
+            str(m["threads"]),
+            report.figure(m["wick_ms"]),
+            m["peer"],
+            report.figure(m["peer_ms"]),
+        ]
+        + [f"{m['peer_ms'] / m['wick_ms']:.2f}x", f"{m['error']:.0e}"]
+        for m in measured
+    ]
+    header = ["Workload", "Threads", "Wick, ms", "Against", "Its ms", "Lead", "Largest difference"]
+    return report.table(header, rows)
+
+
+def run(build: Path) -> None:
+    machine = f"Measured on {report.describe_machine()}."
+    report.publish_topic("torchscript.md", [machine, results_table(measure((2, 1)))])
+
+
 def main() -> None:
     warnings.simplefilter("ignore", FutureWarning)
-    if sys.argv[1:] == ["serve"]:
-        with ExitStack() as stack:
-            serve(stack)
-    else:
-        thread_counts = [int(word) for word in sys.argv[1:]] or [2, 1]
-        print(*report.torchscript_section(measure(thread_counts)), sep="\n\n")
+    with ExitStack() as stack:
+        serve(stack)
 
 
 if __name__ == "__main__":

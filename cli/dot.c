@@ -70,10 +70,10 @@ static void draw_block(drawing *d, const wk_block *block) {
 void draw_graph(const wk_program *program, wk_text *out) {
   drawing d = begin_drawing(out);
   const wk_block *body = program->graph->body;
-  int inputs = wk_program_count(program, WK_INPUTS);
+  int inputs = wk_program_count(program, WK_ROLE_INPUT);
   for (int i = 0; i < program->targets.count; i++) {
-    const wk_port *port = i < inputs ? wk_program_port(program, WK_INPUTS, i)
-                                     : wk_program_port(program, WK_STATE, i - inputs);
+    const wk_port *port = i < inputs ? wk_program_port(program, WK_ROLE_INPUT, i)
+                                     : wk_program_port(program, WK_ROLE_STATE, i - inputs);
     int vertex = add_vertex(&d, port->name, i < inputs ? "input" : "state");
     add_write(&d, vertex, body->inputs.at[program->targets.at[i]]->id);
   }

@@ -31,14 +31,14 @@ bool differentiate_program(session *s) {
 }
 
 static bool give_cotangent(const session *s, const char *name, wk_box value, wk_box *cotangents) {
-  int output = wk_program_find(s->forward, WK_OUTPUTS, name);
+  int output = wk_program_find(s->forward, WK_ROLE_OUTPUT, name);
   if (output >= 0) cotangents[output] = value;
   return output >= 0 || wk_fail(WK_ERR_ARGUMENT, "the program has no output named '%s'", name);
 }
 
 bool read_cotangents(session *s, wk_box *values) {
-  wk_box *cotangents = values + wk_program_count(s->forward, WK_INPUTS);
-  int outputs = wk_program_count(s->forward, WK_OUTPUTS);
+  wk_box *cotangents = values + wk_program_count(s->forward, WK_ROLE_INPUT);
+  int outputs = wk_program_count(s->forward, WK_ROLE_OUTPUT);
   for (int i = 0; i < outputs; i++) cotangents[i] = WK_NONE;
   wk_box content = read_tensor_file(s->options->cotangent);
   if (!wk_box_ok(content)) return false;
@@ -52,6 +52,7 @@ bool read_cotangents(session *s, wk_box *values) {
 }
 
 const wk_list *gradients_of(const session *s) {
-  int count = wk_program_count(s->program, WK_OUTPUTS) - wk_program_count(s->forward, WK_OUTPUTS);
+  int count =
+      wk_program_count(s->program, WK_ROLE_OUTPUT) - wk_program_count(s->forward, WK_ROLE_OUTPUT);
   return wk_box_list(s->runner->outputs->at, count).list;
 }

@@ -21,19 +21,19 @@ wk_box read_tensor_file(const char *path) {
 
 static bool note_inputs(const wk_program *program) {
   wk_text names = {0};
-  for (int i = 0; i < wk_program_count(program, WK_INPUTS); i++)
-    wk_text_printf(&names, "%s%s", i ? ", " : "", wk_program_port(program, WK_INPUTS, i)->name);
+  for (int i = 0; i < wk_program_count(program, WK_ROLE_INPUT); i++)
+    wk_text_printf(&names, "%s%s", i ? ", " : "", wk_program_port(program, WK_ROLE_INPUT, i)->name);
   wk_error_note("The program takes: %s", names.length ? names.data : "no input");
   wk_text_free(&names);
   return false;
 }
 
 static bool give(const wk_program *program, const char *name, wk_box value, wk_box *values) {
-  int index = wk_program_find(program, WK_INPUTS, name);
+  int index = wk_program_find(program, WK_ROLE_INPUT, name);
   if (index < 0) {
     suggestion nearest = {name};
-    for (int i = 0; i < wk_program_count(program, WK_INPUTS); i++)
-      suggestion_offer(&nearest, wk_program_port(program, WK_INPUTS, i)->name);
+    for (int i = 0; i < wk_program_count(program, WK_ROLE_INPUT); i++)
+      suggestion_offer(&nearest, wk_program_port(program, WK_ROLE_INPUT, i)->name);
     wk_fail(WK_ERR_ARGUMENT, "the program has no input named '%s'", name);
     note_inputs(program);
     return suggestion_note(&nearest);
@@ -143,7 +143,7 @@ static bool use_samples(const wk_program *program, wk_box *values) {
 }
 
 bool read_inputs(const wk_program *program, char *const *arguments, int count, wk_box *values) {
-  int wanted = wk_program_count(program, WK_INPUTS), used = 0;
+  int wanted = wk_program_count(program, WK_ROLE_INPUT), used = 0;
   if (count == 0 && wanted > 0 && program->archive && !wk_program_method(program))
     return use_samples(program, values);
   wk_list *unnamed = wk_box_list(NULL, 0).list;
@@ -151,7 +151,7 @@ bool read_inputs(const wk_program *program, char *const *arguments, int count, w
   for (int i = 0; i < count; i++)
     if (!read_argument(program, arguments[i], unnamed, values)) return false;
   for (int i = 0; i < wanted; i++) {
-    const wk_port *port = wk_program_port(program, WK_INPUTS, i);
+    const wk_port *port = wk_program_port(program, WK_ROLE_INPUT, i);
     if (!wk_box_ok(values[i]) && used < unnamed->count) values[i] = unnamed->at[used++];
     if (!wk_box_ok(values[i]) && !port->optional) {
       wk_fail(WK_ERR_ARGUMENT, "input '%s' is missing", port->name);

@@ -32,7 +32,7 @@ static void append_tensor(wk_text *out, const wk_tensor *tensor) {
 
 /* A script that returns a list has no ports for its outputs. */
 static wk_box output_name(const wk_program *program, int index) {
-  const wk_port *port = wk_program_port(program, WK_OUTPUTS, index);
+  const wk_port *port = wk_program_port(program, WK_ROLE_OUTPUT, index);
   char numbered[32];
   snprintf(numbered, sizeof numbered, "output_%d", index);
   return wk_box_text(port ? port->name : numbered);
@@ -41,7 +41,7 @@ static wk_box output_name(const wk_program *program, int index) {
 bool print_results(const wk_program *program, const wk_list *outputs) {
   wk_text out = {0};
   for (int i = 0; i < outputs->count; i++) {
-    const wk_port *port = wk_program_port(program, WK_OUTPUTS, i);
+    const wk_port *port = wk_program_port(program, WK_ROLE_OUTPUT, i);
     wk_box name = output_name(program, i);
     out.failed |= !wk_box_ok(name);
     if (wk_box_ok(name)) append_plain(&out, name.string->text);

@@ -40,7 +40,7 @@ bool session_start_runner(session *s) {
 
 bool session_read_inputs(session *s) {
   progress_show("reading inputs", 0, 1);
-  size_t count = (size_t)(s->input_count = wk_program_count(s->program, WK_INPUTS));
+  size_t count = (size_t)(s->input_count = wk_program_count(s->program, WK_ROLE_INPUT));
   s->given = wk_alloc(count + 1, sizeof *s->given);
   s->working = wk_alloc(count + 1, sizeof *s->working);
   s->inputs = wk_alloc(count + 1, sizeof *s->inputs);
@@ -52,7 +52,7 @@ bool session_read_inputs(session *s) {
   for (int i = 0; i < s->input_count; i++) {
     wk_tensor *given = wk_unbox_tensor(s->given[i]);
     s->working[i] = s->given[i];
-    if (given && wk_program_port(s->program, WK_INPUTS, i)->written)
+    if (given && wk_program_port(s->program, WK_ROLE_INPUT, i)->written)
       s->working[i] = wk_box_tensor(wk_tensor_empty_like(given, given->geo.dtype));
     s->inputs[i] = wk_array_of_box(&s->working[i]);
   }

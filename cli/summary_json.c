@@ -91,7 +91,7 @@ bool summarize_as_json(const wk_program *program, wk_text *out) {
   json_member(out, ",\n ", "torch_version", archive ? archive->producer : NULL);
   json_names(out, "programs", archive ? archive->program_names.list : NULL);
   json_names(out, "extra_files", archive ? archive->extra_names.list : NULL);
-  for (wk_role role = 0; role <= WK_STATE; role++) {
+  for (wk_role role = 0; role <= WK_ROLE_STATE; role++) {
     wk_text_printf(out, ",\n \"%s\": [", role_keys[role]);
     for (int i = 0; i < wk_program_count(program, role); i++) {
       wk_text_printf(out, i ? ",\n  " : "\n  ");

@@ -46,7 +46,7 @@ static void append_ports(wk_text *out, const wk_program *program, wk_role role) 
       wk_text_printf(out, ", at ");
       append_plain(out, port->path);
     }
-    wk_text_printf(out, "%s%s\n", port->written && role == WK_INPUTS ? ", written" : "",
+    wk_text_printf(out, "%s%s\n", port->written && role == WK_ROLE_INPUT ? ", written" : "",
                    port->optional ? ", optional" : "");
   }
 }
@@ -124,7 +124,7 @@ bool summarize_as_text(const wk_program *program, wk_text *out) {
     append_names(out,
                  method ? "Methods: " : "Programs in the archive: ", archive->program_names.list);
   if (archive) append_names(out, "Extra files: ", archive->extra_names.list);
-  for (wk_role role = 0; role <= WK_STATE; role++) append_ports(out, program, role);
+  for (wk_role role = 0; role <= WK_ROLE_STATE; role++) append_ports(out, program, role);
   append_weights(out, program);
   tally operators = {0};
   count_operators(program, &operators);

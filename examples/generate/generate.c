@@ -26,8 +26,8 @@ static bool parse_count(const char *word, int64_t *count) {
 /* The export gives the room in the cache as the most tokens that one run may take. Zero if the
  * program is not of that kind. */
 static int64_t context_length(const wk_program *program) {
-  const wk_port *tokens = wk_program_port(program, WK_INPUTS, 0);
-  const wk_port *scores = wk_program_port(program, WK_OUTPUTS, 0);
+  const wk_port *tokens = wk_program_port(program, WK_ROLE_INPUT, 0);
+  const wk_port *scores = wk_program_port(program, WK_ROLE_OUTPUT, 0);
   if (!tokens || tokens->rank != 1 || !scores || scores->rank != 1) return 0;
   return scores->dtype == WK_FLOAT32 ? tokens->sizes[0].max : 0;
 }

@@ -69,7 +69,7 @@ static bool print_best(wk_program *program, const wk_array *scores) {
 
 /* Returns what went wrong, or NULL. */
 static const char *classify(wk_program *program, wk_runner *runner, const char *path) {
-  const wk_port *port = wk_program_port(program, WK_INPUTS, 0);
+  const wk_port *port = wk_program_port(program, WK_ROLE_INPUT, 0);
   if (!port || port->rank != 4 || port->sizes[2].symbol || port->sizes[3].symbol ||
       port->sizes[2].min < 1 || port->sizes[3].min < 1)
     return "the model does not take images of a fixed size";

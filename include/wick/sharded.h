@@ -61,9 +61,9 @@ WK_API wk_tensor *wk_sharded_from_local(wk_group *group, const wk_sharding *shar
 typedef void wk_shard_initializer(void *user, const wk_shard *shard, wk_tensor *local);
 /* Calls `initialize` on each of this rank's shards, so no rank ever has the whole. With NULL the
  * elements are zero. */
-WK_API wk_tensor *wk_sharded_new(wk_group *group, const wk_sharding *sharding, wk_dtype dtype,
-                                 int64_t rank, const int64_t *sizes,
-                                 wk_shard_initializer *initialize, void *user);
+WK_API wk_tensor *wk_sharded_from_initializer(wk_group *group, const wk_sharding *sharding,
+                                              wk_dtype dtype, int64_t rank, const int64_t *sizes,
+                                              wk_shard_initializer *initialize, void *user);
 
 /* ---- Moving its elements. These are collective, and can be differentiated. ---- */
 

@@ -69,7 +69,7 @@ typedef struct wk_wrapper_parts {
 } wk_wrapper_parts;
 
 /* A wrapper that aliases no other. It keeps its inner tensors' elements and its metadata. */
-WK_API wk_tensor *wk_wrapper_new(const wk_wrapper_parts *parts);
+WK_API wk_tensor *wk_wrapper_from_parts(const wk_wrapper_parts *parts);
 
 /* An inner tensor, which lasts until the wrapper is freed or reshaped in place. Fails if there is
  * none of that name. */

@@ -86,9 +86,10 @@ WK_API wk_status wk_program_extra_file(wk_program *program, const char *name, co
 /* ---- What a program takes, gives and keeps ---- */
 
 typedef enum wk_role {
-  WK_INPUTS,  /* the leaves of the arguments, without those that the export froze */
-  WK_OUTPUTS, /* the leaves of the result */
-  WK_STATE    /* the weights that a run may write, and the attributes that TorchScript may assign */
+  WK_ROLE_INPUT,  /* the leaves of the arguments, without those that the export froze */
+  WK_ROLE_OUTPUT, /* the leaves of the result */
+  WK_ROLE_STATE /* the weights that a run may write, and the attributes that TorchScript may assign
+                 */
 } wk_role;
 
 typedef enum wk_kind {

@@ -45,7 +45,7 @@ static void print_line(void *Py_UNUSED(user), const char *text, size_t length) {
 
 /* Only a run can tell how the result of a TorchScript method with no output ports nests. */
 static bool nests_itself(const wk_program *program) {
-  return wk_program_method(program) && wk_program_count(program, WK_OUTPUTS) == 0;
+  return wk_program_method(program) && wk_program_count(program, WK_ROLE_OUTPUT) == 0;
 }
 
 /* Runner(program, eager, flat_inputs, lone_output) */
@@ -195,10 +195,10 @@ static wk_box read_input(const wk_port *port, PyObject *object, py_library *libr
 
 /* `leaves` is a tuple. */
 static wk_list *read_inputs(const wk_program *program, PyObject *leaves, py_library *library) {
-  int count = program->ports[WK_INPUTS].count;
+  int count = program->ports[WK_ROLE_INPUT].count;
   wk_list *inputs = wk_box_list(NULL, 0).list;
   for (int i = 0; inputs && i < count; i++) {
-    const wk_port *port = &program->ports[WK_INPUTS].at[i];
+    const wk_port *port = &program->ports[WK_ROLE_INPUT].at[i];
     PyObject *leaf = PyTuple_GetItem(leaves, i);
     wk_box input = leaf ? read_input(port, leaf, library) : WK_INVALID;
     if (wk_box_ok(input) && wk_list_append(inputs, input)) continue;

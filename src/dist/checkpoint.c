@@ -78,7 +78,7 @@ static wk_status transfer_state(const wk_runner *runner, wk_group *group, const 
   const char **names = wk_alloc((size_t)count + 1, sizeof *names);
   wk_tensor **tensors = wk_alloc((size_t)count + 1, sizeof(wk_tensor *));
   for (int i = 0; names && tensors && i < count; i++) {
-    names[i] = runner->program->ports[WK_STATE].at[i].name;
+    names[i] = runner->program->ports[WK_ROLE_STATE].at[i].name;
     tensors[i] = wk_runner_state_tensor(runner, i);
   }
   wk_status status = transfer(group, folder, names, tensors, count);

@@ -217,7 +217,7 @@ static wk_box value_for_port(const wk_port *port, const wk_array *array) {
 bool wk_attribute_assign(wk_runner *runner, int index, const wk_array *value) {
   wk_scope scope = wk_scope_begin();
   wk_box fresh = value_for_port(
-      wk_program_port(runner->program, WK_STATE, runner->state_count + index), value);
+      wk_program_port(runner->program, WK_ROLE_STATE, runner->state_count + index), value);
   if (wk_box_ok(fresh) && wk_attributes_start(runner)) {
     wk_box *old = &runner->arguments[first_leaf(runner) + index];
     wk_box_release(*old);

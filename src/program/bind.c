@@ -22,7 +22,7 @@ bool wk_port_read_number(const wk_port *port, const wk_array *array, const wk_ge
 }
 
 static bool read_input(wk_runner *runner, int index, const wk_array *array, bool needs_data) {
-  const wk_port *port = &runner->program->ports[WK_INPUTS].at[index];
+  const wk_port *port = &runner->program->ports[WK_ROLE_INPUT].at[index];
   wk_input_slot *slot = &runner->slots[index];
   slot->start = slot->end = 0;
   slot->group = index;
@@ -65,7 +65,8 @@ static void merge_groups(wk_runner *runner, int a, int b) {
 static void group_overlapping_inputs(wk_runner *runner) {
   wk_input_slot *slots = runner->slots;
   for (int i = 0; i < runner->input_count; i++)
-    for (int j = 0; runner->program->ports[WK_INPUTS].at[i].written && j < runner->input_count; j++)
+    for (int j = 0; runner->program->ports[WK_ROLE_INPUT].at[i].written && j < runner->input_count;
+         j++)
       if (slots[i].group != slots[j].group && overlap(&slots[i], &slots[j]))
         merge_groups(runner, slots[i].group, slots[j].group);
 }
@@ -116,7 +117,7 @@ bool wk_runner_begin_binding(wk_runner *runner, const void *inputs, int count) {
 }
 
 bool wk_runner_bind(wk_runner *runner, const wk_array *inputs, int count, bool needs_data) {
-  const wk_port *ports = runner->program->ports[WK_INPUTS].at;
+  const wk_port *ports = runner->program->ports[WK_ROLE_INPUT].at;
   const wk_list *last_outputs = runner->outputs;
   if (!wk_runner_begin_binding(runner, inputs, count)) return false;
   for (int i = 0; i < count; i++)

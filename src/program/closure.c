@@ -67,7 +67,7 @@ bool wk_program_add_state(wk_program *program, int index, const char *name) {
   wk_port port;
   return name &&
          wk_program_describe(program, name, &program->bound->at[index].tensor->geo, &port) &&
-         WK_PUSH(&program->ports[WK_STATE], port) && WK_PUSH(&program->targets, index);
+         WK_PUSH(&program->ports[WK_ROLE_STATE], port) && WK_PUSH(&program->targets, index);
 }
 
 static bool spread_over_storages(const wk_list *bound, bool *written) {
@@ -80,8 +80,8 @@ static bool spread_over_storages(const wk_list *bound, bool *written) {
 
 static bool find_state(wk_program *program, const bool *written) {
   const wk_list *bound = program->bound;
-  for (int i = 0; i < program->ports[WK_INPUTS].count; i++) {
-    wk_port *input = &program->ports[WK_INPUTS].at[i];
+  for (int i = 0; i < program->ports[WK_ROLE_INPUT].count; i++) {
+    wk_port *input = &program->ports[WK_ROLE_INPUT].at[i];
     input->written = written[program->targets.at[i]] && input->kind == WK_KIND_TENSOR;
     program->writes_inputs |= input->written;
   }

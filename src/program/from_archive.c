@@ -37,11 +37,11 @@ bool wk_program_open_archive(wk_program *program, wk_blob *blob, const char *ent
     if (!wk_list_append(program->bound, is_weight ? archive->inputs[i].value : WK_NONE))
       return false;
     if (!is_weight &&
-        !(add_port(program, WK_INPUTS, &archive->inputs[i]) && WK_PUSH(&program->targets, i)))
+        !(add_port(program, WK_ROLE_INPUT, &archive->inputs[i]) && WK_PUSH(&program->targets, i)))
       return false;
   }
   for (int i = 0; i < archive->output_count; i++)
-    if (!add_port(program, WK_OUTPUTS, &archive->outputs[i])) return false;
+    if (!add_port(program, WK_ROLE_OUTPUT, &archive->outputs[i])) return false;
   for (int i = 0; i < archive->missing_count; i++)
     if (!WK_PUSH(&program->missing, archive->missing[i])) return false;
   program->extra_files = wk_arena_alloc(&program->arena, (size_t)archive->extra_names.list->count,

@@ -49,7 +49,7 @@ static bool add_parameter(wk_program *program, const wk_parameter *parameter) {
   port.name = port.path =
       wk_arena_strndup(&program->arena, parameter->name, strlen(parameter->name));
   port.optional |= has_default;
-  return port.name && WK_PUSH(&program->ports[WK_INPUTS], port) &&
+  return port.name && WK_PUSH(&program->ports[WK_ROLE_INPUT], port) &&
          WK_PUSH(&program->targets, position);
 }
 
@@ -72,9 +72,9 @@ static bool add_outputs(wk_program *program, const wk_type *type, const char *pa
   wk_port port;
   if (!path) return false;
   if (wk_port_of_type(type, &port)) {
-    port.name = numbered(&program->arena, "output", "_", program->ports[WK_OUTPUTS].count);
+    port.name = numbered(&program->arena, "output", "_", program->ports[WK_ROLE_OUTPUT].count);
     port.path = path;
-    return port.name && WK_PUSH(&program->ports[WK_OUTPUTS], port);
+    return port.name && WK_PUSH(&program->ports[WK_ROLE_OUTPUT], port);
   }
   for (int i = 0; i < type->count; i++)
     if (!add_outputs(program, type->items[i], numbered(&program->arena, path, ".", i)))

@@ -17,7 +17,7 @@ static bool add_input(wk_program *program, const wk_entry_input *input) {
   port.name = name_from_path(program, input->path);
   port.path = input->path;
   port.optional = input->optional;
-  return port.name && WK_PUSH(&program->ports[WK_INPUTS], port) &&
+  return port.name && WK_PUSH(&program->ports[WK_ROLE_INPUT], port) &&
          WK_PUSH(&program->targets, program->bound->count) &&
          wk_list_append(program->bound, input->default_value);
 }

@@ -14,7 +14,7 @@ static bool add_gradient(builder *b, int graph_input, wk_port port) {
   const char *name = wk_program_join_names(b->program, "grad_", port.name);
   port = (wk_port){name, "", WK_KIND_TENSOR, port.dtype, port.rank, port.sizes};
   return port.name && WK_PUSH(&b->wrt, graph_input) &&
-         WK_PUSH(&b->program->ports[WK_OUTPUTS], port);
+         WK_PUSH(&b->program->ports[WK_ROLE_OUTPUT], port);
 }
 
 /* A script's inputs have no dtype until they are given. */
@@ -36,9 +36,9 @@ static int weight_count(const wk_program *program) {
 static bool add_named(builder *b, const char *name) {
   if (!wk_api_require(name, "wrt")) return false;
   wk_port port = {0};
-  int input = wk_program_find(b->origin, WK_INPUTS, name), at = -1;
+  int input = wk_program_find(b->origin, WK_ROLE_INPUT, name), at = -1;
   if (input >= 0) {
-    port = b->origin->ports[WK_INPUTS].at[input];
+    port = b->origin->ports[WK_ROLE_INPUT].at[input];
     at = b->origin->targets.at[input];
   }
   for (int i = 0; at < 0 && i < weight_count(b->origin); i++)
@@ -63,9 +63,9 @@ static bool choose_gradients(builder *b, const wk_gradient_options *options) {
         is_differentiable(&port))
       add_gradient(b, i, port);
   bool by_default = options->wrt_count <= 0 && !options->parameters;
-  for (int i = 0; by_default && i < origin->ports[WK_INPUTS].count && !wk_failed(); i++)
-    if (is_differentiable(&origin->ports[WK_INPUTS].at[i]))
-      add_gradient(b, origin->targets.at[i], origin->ports[WK_INPUTS].at[i]);
+  for (int i = 0; by_default && i < origin->ports[WK_ROLE_INPUT].count && !wk_failed(); i++)
+    if (is_differentiable(&origin->ports[WK_ROLE_INPUT].at[i]))
+      add_gradient(b, origin->targets.at[i], origin->ports[WK_ROLE_INPUT].at[i]);
   return !wk_failed() && (b->wrt.count > 0 ||
                           wk_fail(WK_ERR_ARGUMENT, "the program has no floating-point %s",
                                   by_default ? "input; name its parameters instead" : "parameter"));
@@ -74,11 +74,12 @@ static bool choose_gradients(builder *b, const wk_gradient_options *options) {
 /* They feed no input of the graph, and come before the state. */
 static bool add_cotangent(builder *b, int output) {
   wk_program *program = b->program;
-  const wk_port *of = &b->origin->ports[WK_OUTPUTS].at[output];
+  const wk_port *of = &b->origin->ports[WK_ROLE_OUTPUT].at[output];
   const char *name = wk_program_join_names(program, "cotangent_", of->name + strlen("output_"));
   wk_port port = {name, name, WK_KIND_TENSOR, of->dtype, WK_NO_RANK, .optional = true};
-  int at = program->ports[WK_INPUTS].count;
-  if (!port.name || !WK_PUSH(&program->ports[WK_INPUTS], port) || !WK_PUSH(&program->targets, -1))
+  int at = program->ports[WK_ROLE_INPUT].count;
+  if (!port.name || !WK_PUSH(&program->ports[WK_ROLE_INPUT], port) ||
+      !WK_PUSH(&program->targets, -1))
     return false;
   int *targets = program->targets.at;
   memmove(targets + at + 1, targets + at,
@@ -89,16 +90,16 @@ static bool add_cotangent(builder *b, int output) {
 
 static bool build(builder *b, const wk_gradient_options *options) {
   const wk_program *origin = b->origin;
-  int outputs = origin->ports[WK_OUTPUTS].count;
+  int outputs = origin->ports[WK_ROLE_OUTPUT].count;
   if (options->cotangents && outputs == 0)
     return wk_fail(WK_ERR_ARGUMENT, "cotangents need a program whose outputs can be counted");
   if (!choose_gradients(b, options)) return false;
   for (int i = 0; i < outputs; i++)
-    if (!WK_PUSH(&b->program->ports[WK_OUTPUTS], origin->ports[WK_OUTPUTS].at[i]) ||
+    if (!WK_PUSH(&b->program->ports[WK_ROLE_OUTPUT], origin->ports[WK_ROLE_OUTPUT].at[i]) ||
         (options->cotangents && !add_cotangent(b, i)))
       return false;
-  wk_differentiation wanted = {origin->ports[WK_INPUTS].count, options->cotangents ? outputs : 0,
-                               b->wrt.at, b->wrt.count};
+  wk_differentiation wanted = {origin->ports[WK_ROLE_INPUT].count,
+                               options->cotangents ? outputs : 0, b->wrt.at, b->wrt.count};
   b->program->function =
       wk_retain(wk_closure_differentiate((wk_closure *)origin->function, &wanted));
   return wk_program_make_planner(b->program, 0);

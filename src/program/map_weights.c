@@ -16,7 +16,7 @@ static wk_storage *as_constant(wk_storage *storage) {
 }
 
 bool wk_program_is_state(const wk_program *program, int index) {
-  for (int i = program->ports[WK_INPUTS].count; i < program->targets.count; i++)
+  for (int i = program->ports[WK_ROLE_INPUT].count; i < program->targets.count; i++)
     if (program->targets.at[i] == index) return true;
   return false;
 }

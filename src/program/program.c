@@ -52,10 +52,10 @@ wk_program *wk_program_derive(wk_program *origin) {
   if (!origin->extra_files) program->extra_files = NULL;
   for (int i = 0; ok && i < origin->missing.count; i++)
     ok = WK_PUSH(&program->missing, origin->missing.at[i]);
-  for (int i = 0; ok && i < origin->ports[WK_INPUTS].count; i++)
-    ok = WK_PUSH(&program->ports[WK_INPUTS], origin->ports[WK_INPUTS].at[i]);
-  for (int i = 0; ok && i < origin->ports[WK_STATE].count; i++)
-    ok = WK_PUSH(&program->ports[WK_STATE], origin->ports[WK_STATE].at[i]);
+  for (int i = 0; ok && i < origin->ports[WK_ROLE_INPUT].count; i++)
+    ok = WK_PUSH(&program->ports[WK_ROLE_INPUT], origin->ports[WK_ROLE_INPUT].at[i]);
+  for (int i = 0; ok && i < origin->ports[WK_ROLE_STATE].count; i++)
+    ok = WK_PUSH(&program->ports[WK_ROLE_STATE], origin->ports[WK_ROLE_STATE].at[i]);
   for (int i = 0; ok && i < origin->attribute_ports.count; i++)
     ok = WK_PUSH(&program->attribute_ports, origin->attribute_ports.at[i]);
   for (int i = 0; ok && i < origin->targets.count; i++)
@@ -175,7 +175,7 @@ wk_status wk_program_extra_file(wk_program *program, const char *name, const voi
 
 int wk_program_count(const wk_program *program, wk_role role) {
   if (!program || (unsigned)role >= WK_ROLE_COUNT) return 0;
-  return program->ports[role].count + (role == WK_STATE ? program->attribute_ports.count : 0);
+  return program->ports[role].count + (role == WK_ROLE_STATE ? program->attribute_ports.count : 0);
 }
 
 const wk_port *wk_program_port(const wk_program *program, wk_role role, int index) {

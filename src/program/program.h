@@ -14,7 +14,7 @@
 #include "script/package.h"
 #include "script/script.h"
 
-enum { WK_ROLE_COUNT = WK_STATE + 1 };
+enum { WK_ROLE_COUNT = WK_ROLE_STATE + 1 };
 
 /* The other processes that run a program along with this one. A counted object; see src/dist/. */
 typedef struct wk_peers {
@@ -79,7 +79,7 @@ static inline const wk_entry *wk_program_method(const wk_program *program) {
 
 static inline bool wk_program_has_state(const wk_program *program) {
   const wk_entry *method = wk_program_method(program);
-  return program->ports[WK_STATE].count > 0 || (method && method->attributes.count > 0);
+  return program->ports[WK_ROLE_STATE].count > 0 || (method && method->attributes.count > 0);
 }
 
 /* Binds the tensors of a state dict in place of an archive's weights. */
@@ -120,6 +120,6 @@ static inline bool wk_program_check_inputs(const wk_pt2 *archive, const wk_box *
 
 /* The value that a piece of state starts with. */
 static inline wk_tensor *wk_program_initial_state(const wk_program *program, int index) {
-  int argument = program->ports[WK_INPUTS].count + index;
+  int argument = program->ports[WK_ROLE_INPUT].count + index;
   return program->bound->at[program->targets.at[argument]].tensor;
 }

@@ -40,7 +40,8 @@ wk_list *wk_rehearsal_inputs(const wk_program *program) {
   for (int i = 0; !wk_failed() && i < archive->weight_count; i++)
     if (inputs->at[i].kind == WK_BOX_TENSOR)
       wk_list_set(inputs, i, wk_box_tensor(wk_tensor_alias(inputs->at[i].tensor)));
-  for (int i = program->ports[WK_INPUTS].count; !wk_failed() && i < program->targets.count; i++) {
+  for (int i = program->ports[WK_ROLE_INPUT].count; !wk_failed() && i < program->targets.count;
+       i++) {
     int at = program->targets.at[i];
     wk_list_set(inputs, at, wk_box_tensor(wk_storage_memo_map(&fakes, inputs->at[at].tensor)));
   }

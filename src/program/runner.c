@@ -42,8 +42,8 @@ static wk_runner *new_runner(wk_program *program, const wk_runner_options *optio
   runner->context.print_user = options->print_user;
   if (program->peers && program->peers->same_random_numbers)
     wk_runner_seed(runner, program->peers->next_seed++);
-  runner->input_count = program->ports[WK_INPUTS].count;
-  runner->state_count = program->ports[WK_STATE].count;
+  runner->input_count = program->ports[WK_ROLE_INPUT].count;
+  runner->state_count = program->ports[WK_ROLE_STATE].count;
   runner->argument_count = program->targets.count;
   runner->slots = wk_alloc((size_t)runner->input_count + 1, sizeof *runner->slots);
   runner->arguments = wk_alloc((size_t)program->targets.count + 1, sizeof *runner->arguments);

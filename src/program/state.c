@@ -44,7 +44,7 @@ void wk_runner_reset(wk_runner *runner) {
 
 static bool find_state(const wk_runner *runner, int index, wk_array *state) {
   if (!wk_api_require(runner, "runner") || !wk_api_require(state, "state")) return false;
-  int count = wk_program_count(runner->program, WK_STATE);
+  int count = wk_program_count(runner->program, WK_ROLE_STATE);
   if (index < 0 || index >= count)
     return wk_fail(WK_ERR_ARGUMENT, "there is no state %d: the program has %d pieces", index,
                    count);
@@ -53,7 +53,7 @@ static bool find_state(const wk_runner *runner, int index, wk_array *state) {
     return true;
   }
   if (!wk_tensor_check_plain(wk_runner_state_tensor(runner, index)))
-    return wk_error_prefix("state '%s'", runner->program->ports[WK_STATE].at[index].name);
+    return wk_error_prefix("state '%s'", runner->program->ports[WK_ROLE_STATE].at[index].name);
   *state = wk_array_of_box(&runner->arguments[runner->input_count + index]);
   return true;
 }
@@ -71,7 +71,7 @@ wk_status wk_runner_set_state(wk_runner *runner, int index, const wk_array *valu
       !(index < runner->state_count
             ? wk_array_copy(&state, value)
             : wk_attribute_assign(runner, index - runner->state_count, value)))
-    wk_error_prefix("state '%s'", wk_program_port(runner->program, WK_STATE, index)->name);
+    wk_error_prefix("state '%s'", wk_program_port(runner->program, WK_ROLE_STATE, index)->name);
   return wk_error_take(NULL);
 }
 

@@ -209,11 +209,12 @@ static bool check_options(const wk_training_options *o, const wk_port *loss) {
 
 static bool build(builder *b, const wk_program *origin, wk_callable *adjust) {
   wk_program *program = b->program;
-  if (!check_options(&b->options, wk_program_port(origin, WK_OUTPUTS, 0)) || !survey_inputs(b) ||
-      !choose_parameters(b) || !make_parameters_state(b))
+  if (!check_options(&b->options, wk_program_port(origin, WK_ROLE_OUTPUT, 0)) ||
+      !survey_inputs(b) || !choose_parameters(b) || !make_parameters_state(b))
     return false;
-  for (int i = 0; i < origin->ports[WK_OUTPUTS].count; i++)
-    if (!WK_PUSH(&program->ports[WK_OUTPUTS], origin->ports[WK_OUTPUTS].at[i])) return false;
+  for (int i = 0; i < origin->ports[WK_ROLE_OUTPUT].count; i++)
+    if (!WK_PUSH(&program->ports[WK_ROLE_OUTPUT], origin->ports[WK_ROLE_OUTPUT].at[i]))
+      return false;
 
   int count = b->trained.count;
   training_step *t = wk_object_new(sizeof *t + (size_t)count * sizeof(int), finalize_step);
@@ -223,7 +224,7 @@ static bool build(builder *b, const wk_program *origin, wk_callable *adjust) {
   t->gradient_arguments = program->targets.count;
   t->parameter_count = count;
   for (int k = 0; k < count; k++) t->parameters[k] = b->argument[b->trained.at[k]];
-  wk_differentiation wanted = {program->ports[WK_INPUTS].count, 0, b->trained.at, count,
+  wk_differentiation wanted = {program->ports[WK_ROLE_INPUT].count, 0, b->trained.at, count,
                                .of_loss = true};
   t->gradient = wk_retain(wk_closure_differentiate((wk_closure *)program->function, &wanted));
   wk_release(program->function);

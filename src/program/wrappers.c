@@ -50,7 +50,7 @@ static wk_box take_input(const wk_port *port, wk_box input) {
 
 static bool bind_boxes(wk_runner *runner, const wk_box *inputs, int count) {
   if (!wk_runner_begin_binding(runner, inputs, count)) return false;
-  const wk_port *ports = runner->program->ports[WK_INPUTS].at;
+  const wk_port *ports = runner->program->ports[WK_ROLE_INPUT].at;
   for (int i = 0; i < count; i++)
     if (!wk_box_ok(runner->arguments[i] = take_input(&ports[i], inputs[i])))
       return wk_error_prefix("input '%s'", ports[i].name);

@@ -39,8 +39,8 @@ static bool check_levels(const wk_tensor *levels) {
 }
 
 static wk_tensor *wrap(wk_tensor *const *tensors, int count, wk_box metadata) {
-  return wk_wrapper_new(&(wk_wrapper_parts){sizeof(wk_wrapper_parts), &affine, count, inner_names,
-                                            tensors, metadata});
+  return wk_wrapper_from_parts(&(wk_wrapper_parts){sizeof(wk_wrapper_parts), &affine, count,
+                                                   inner_names, tensors, metadata});
 }
 
 wk_tensor *wk_affine_per_tensor(wk_tensor *levels, wk_box scale, wk_box zero_point) {

@@ -15,7 +15,7 @@ wk_tensor *wk_wrapper_pair(wk_tensor *a, wk_tensor *b) {
                         wk_dtype_name(a->geo.dtype), wk_sizes_text(&a->geo).text,
                         wk_dtype_name(b->geo.dtype), wk_sizes_text(&b->geo).text);
   wk_tensor *const halves[] = {a, b};
-  return wk_wrapper_new(
+  return wk_wrapper_from_parts(
       &(wk_wrapper_parts){sizeof(wk_wrapper_parts), &wk_pair_class, 2, names, halves});
 }
 

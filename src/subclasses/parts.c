@@ -120,7 +120,7 @@ static bool requires_grad(const wk_wrapper_parts *parts, wk_dtype dtype) {
          !wk_dtype_is_exact(dtype);
 }
 
-wk_tensor *wk_wrapper_new(const wk_wrapper_parts *parts) {
+wk_tensor *wk_wrapper_from_parts(const wk_wrapper_parts *parts) {
   wk_geometry geo;
   wk_wrapper like = {0};
   if (!check_parts(parts) || !read_geometry(parts, &geo) || !describe(parts, &like)) return NULL;
@@ -176,5 +176,5 @@ wk_tensor *wk_wrapper_unflatten(const wk_wrapper_parts *parts, wk_box sizes, wk_
   wk_wrapper_parts whole = *parts;
   whole.sizes = sizes;
   whole.strides = strides;
-  return wk_wrapper_new(&whole);
+  return wk_wrapper_from_parts(&whole);
 }

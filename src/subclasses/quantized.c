@@ -137,7 +137,7 @@ static wk_box dispatch(void *unused, const char *name, const wk_box *args, int c
   return wk_operator_apply(name, wk_box_map(wk_box_list(args, count), dequantized, NULL));
 }
 
-static const wk_subclass quantized = {sizeof quantized, "QuantizedTensor", dispatch};
+static const wk_subclass quantized = {sizeof quantized, "QuantizedWeight", dispatch};
 
 static bool has_input_scales(wk_weight_format format) { return format == WK_WEIGHT_INT4; }
 
@@ -221,7 +221,7 @@ wk_tensor *wk_quantized_new(wk_tensor *weight, int channel_dim, wk_weight_format
   wk_tensor *inner[] = {pack(matrix, scales, format, slab), scales};
   int64_t metadata[METADATA_COUNT] = {format, geo.sizes[0], geo.sizes[1], geo.strides[0],
                                       geo.strides[1]};
-  return wk_wrapper_new(&(wk_wrapper_parts){
+  return wk_wrapper_from_parts(&(wk_wrapper_parts){
       sizeof(wk_wrapper_parts), &quantized, scales ? 2 : 1, names, inner,
       .metadata = wk_box_ints(METADATA_COUNT, metadata), .sizes = wk_box_ints(2, weight->geo.sizes),
       .strides = wk_box_ints(2, weight->geo.strides), .dtype = wk_box_int(weight->geo.dtype)});

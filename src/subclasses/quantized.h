@@ -1,4 +1,4 @@
-/* QuantizedTensor: a matrix that looks like the floats that it was made from, and holds them packed
+/* QuantizedWeight: a matrix that looks like the floats that it was made from, and holds them packed
  * (prims/quantized.h). With int4 it also holds a scale for each input.
  *
  * Its views share the packed data. Products and embeddings that take its channels whole run on that

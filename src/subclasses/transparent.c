@@ -8,7 +8,8 @@ static const wk_subclass transparent;
 
 wk_tensor *wk_wrapper_transparent(wk_tensor *a) {
   static const char *const names[] = {"a"};
-  return wk_wrapper_new(&(wk_wrapper_parts){sizeof(wk_wrapper_parts), &transparent, 1, names, &a});
+  return wk_wrapper_from_parts(
+      &(wk_wrapper_parts){sizeof(wk_wrapper_parts), &transparent, 1, names, &a});
 }
 
 static bool is_ours(const wk_tensor *tensor) { return wk_tensor_subclass(tensor) == &transparent; }

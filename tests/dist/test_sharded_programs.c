@@ -26,9 +26,9 @@ static void compare_runs(wk_program **programs) {
   for (int k = WHOLE; k <= SPLIT; k++) assert_ok(wk_runner_new(programs[k], NULL, &runners[k]));
   for (int run = 0; run < 4; run++) {
     wk_array inputs[4], outputs[2];
-    int count = wk_program_count(programs[WHOLE], WK_INPUTS);
+    int count = wk_program_count(programs[WHOLE], WK_ROLE_INPUT);
     for (int i = 0; i < count; i++) {
-      const wk_port *port = wk_program_port(programs[WHOLE], WK_INPUTS, i);
+      const wk_port *port = wk_program_port(programs[WHOLE], WK_ROLE_INPUT, i);
       int64_t sizes[WK_MAX_RANK];
       for (int d = 0; d < port->rank; d++)
         sizes[d] = port->sizes[d].symbol ? 5 : port->sizes[d].min;

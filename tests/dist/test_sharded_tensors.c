@@ -100,9 +100,10 @@ static void making_one_does_not_communicate(void **state) {
   for (wk_test_placing placing = 0; placing <= WK_TEST_GRID; placing++) {
     wk_sharding sharding = wk_test_sharding(full, placing);
     wk_test_traffic_begin();
-    wk_tensor *filled =
-        wk_sharded_new(world, &sharding, WK_FLOAT32, WK_SHAPE(5, 7), copy_own_part, full);
-    wk_tensor *zeros = wk_sharded_new(world, &sharding, WK_FLOAT32, WK_SHAPE(5, 7), NULL, NULL);
+    wk_tensor *filled = wk_sharded_from_initializer(world, &sharding, WK_FLOAT32, WK_SHAPE(5, 7),
+                                                    copy_own_part, full);
+    wk_tensor *zeros =
+        wk_sharded_from_initializer(world, &sharding, WK_FLOAT32, WK_SHAPE(5, 7), NULL, NULL);
     wk_sharding listed = sharding.shard_count ? sharding : describe(filled);
     wk_tensor *own[8];
     int count = 0;

@@ -52,10 +52,10 @@ void wk_fuzz_entry(wk_blob *input, const char *entry) {
   wk_fuzz_forgive();
 
   wk_array inputs[MOST_INPUTS];
-  int count = wk_program_count(program, WK_INPUTS), any_rank = 1 + (int)(input->size % 3);
+  int count = wk_program_count(program, WK_ROLE_INPUT), any_rank = 1 + (int)(input->size % 3);
   for (int i = 0; i < count; i++)
     if (i == MOST_INPUTS ||
-        !make_input(wk_program_port(program, WK_INPUTS, i), any_rank, &inputs[i]))
+        !make_input(wk_program_port(program, WK_ROLE_INPUT, i), any_rank, &inputs[i]))
       return;
   run(program, inputs, count, false);
   run(program, inputs, count, true);

@@ -97,7 +97,7 @@ def test_only_weights_of_products_and_tables_are_chosen(language):
 
 
 def test_a_quantized_weight_is_not_saved(language, tmp_path):
-    with pytest.raises(wick.Error, match="is a QuantizedTensor"):
+    with pytest.raises(wick.Error, match="is a QuantizedWeight"):
         wick.load(language[2], quantize="int8").save_weights(tmp_path / "w.safetensors")
 
 

@@ -46,7 +46,7 @@ static void run(const void *file, size_t size) {
     wk_array input = ARRAY(FLOATS(1, 2), WK_FLOAT32, 2);
     status = wk_runner_new(program, &options, &runner);
     if (status == WK_OK)
-      status = wk_runner_run(runner, &input, wk_program_count(program, WK_INPUTS));
+      status = wk_runner_run(runner, &input, wk_program_count(program, WK_ROLE_INPUT));
     wk_runner_free(runner);
   }
   wk_program_free(program);

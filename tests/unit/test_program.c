@@ -46,18 +46,18 @@ static wk_runner *runner_of(wk_program *program) { return wk_test_runner_of(prog
 
 static void a_program_describes_itself(void **state) {
   wk_program *program = load_archive(NULL);
-  assert_int_equal(wk_program_count(program, WK_INPUTS), 3);
-  const wk_port *rows = wk_program_port(program, WK_INPUTS, 0);
+  assert_int_equal(wk_program_count(program, WK_ROLE_INPUT), 3);
+  const wk_port *rows = wk_program_port(program, WK_ROLE_INPUT, 0);
   assert_string_equal(rows->name, "batch_rows");
   assert_true(rows->dtype == WK_FLOAT32 && rows->rank == 2 && !rows->written);
   assert_true(rows->sizes[0].symbol && rows->sizes[0].max == 8);
   assert_true(!rows->sizes[1].symbol && rows->sizes[1].min == 3 && rows->sizes[1].max == 3);
-  assert_int_equal(wk_program_port(program, WK_INPUTS, 2)->kind, WK_KIND_NUMBER);
-  assert_null(wk_program_port(program, WK_INPUTS, 3));
-  assert_int_equal(wk_program_find(program, WK_INPUTS, "batch.picks"), 1);
-  assert_int_equal(wk_program_find(program, WK_OUTPUTS, "picked"), 2);
-  assert_int_equal(wk_program_find(program, WK_STATE, "tail"), 1);
-  assert_int_equal(wk_program_find(program, WK_STATE, "gain"), -1);
+  assert_int_equal(wk_program_port(program, WK_ROLE_INPUT, 2)->kind, WK_KIND_NUMBER);
+  assert_null(wk_program_port(program, WK_ROLE_INPUT, 3));
+  assert_int_equal(wk_program_find(program, WK_ROLE_INPUT, "batch.picks"), 1);
+  assert_int_equal(wk_program_find(program, WK_ROLE_OUTPUT, "picked"), 2);
+  assert_int_equal(wk_program_find(program, WK_ROLE_STATE, "tail"), 1);
+  assert_int_equal(wk_program_find(program, WK_ROLE_STATE, "gain"), -1);
 
   const void *data;
   size_t size;
@@ -215,8 +215,8 @@ static void a_written_input_is_seen_through_another_that_overlaps_it(void **stat
                                             "    before = b * 1\n"
                                             "    a.add_(10)\n"
                                             "    return b - before\n");
-  assert_true(wk_program_port(program, WK_INPUTS, 0)->written);
-  assert_false(wk_program_port(program, WK_INPUTS, 1)->written);
+  assert_true(wk_program_port(program, WK_ROLE_INPUT, 0)->written);
+  assert_false(wk_program_port(program, WK_ROLE_INPUT, 1)->written);
   wk_runner *runner = runner_of(program);
   float line[6] = {0};
   wk_array middle = ARRAY(line + 2, WK_FLOAT32, 2);

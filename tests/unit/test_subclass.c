@@ -37,7 +37,7 @@ static wk_wrapper_parts parts_of(const wk_subclass *subclass, wk_tensor *const *
 
 static wk_tensor *wrap_in(const wk_subclass *subclass, wk_tensor *inner) {
   wk_wrapper_parts parts = parts_of(subclass, &inner);
-  return wk_wrapper_new(&parts);
+  return wk_wrapper_from_parts(&parts);
 }
 
 static wk_box unwrap_spy(void *unused, wk_box leaf) {
@@ -82,7 +82,7 @@ static void metadata_is_the_inner_tensors_unless_given(void **state) {
   parts.device = wk_box_text("cuda:1");
   parts.layout = wk_box_int(1);
   parts.requires_grad = wk_box_bool(true);
-  wk_box made = T(wk_wrapper_new(&parts));
+  wk_box made = T(wk_wrapper_from_parts(&parts));
   assert_true(
       wk_geometry_equal(&made.tensor->geo, &(wk_geometry){WK_FLOAT64, 2, 7, {4, 5}, {1, 4}}));
   assert_string_equal(wk_unbox_string(WK_CALL("prim::device", made), NULL), "cuda:1");
@@ -96,11 +96,11 @@ static void bad_parts_are_refused(void **state) {
   wk_tensor *inner = matrix();
   wk_wrapper_parts parts = parts_of(&spy, &inner);
   parts.strides = WK_INTS(1);
-  assert_null(wk_wrapper_new(&parts));
+  assert_null(wk_wrapper_from_parts(&parts));
   assert_failed_with("2 sizes but 1 strides");
   parts = parts_of(&spy, &inner);
   parts.metadata = wk_box_list(WK_BOXES(T(inner)));
-  assert_null(wk_wrapper_new(&parts));
+  assert_null(wk_wrapper_from_parts(&parts));
   assert_failed_with("metadata cannot hold");
   assert_null(wrap_in(&(wk_subclass){sizeof(wk_subclass), "Mute"}, inner));
   assert_failed_with("dispatch hook");
@@ -340,7 +340,7 @@ static wk_tensor *first_output(wk_runner *runner, wk_tensor *input) {
 }
 
 static wk_tensor *sample_for(const wk_program *program) {
-  const wk_port *port = wk_program_port(program, WK_INPUTS, 0);
+  const wk_port *port = wk_program_port(program, WK_ROLE_INPUT, 0);
   int64_t sizes[WK_MAX_RANK];
   for (int d = 0; d < port->rank; d++) sizes[d] = port->sizes[d].min;
   return wk_test_random(port->dtype, port->rank, sizes);

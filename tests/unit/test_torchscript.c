@@ -28,13 +28,13 @@ static wk_array state_of(const wk_runner *runner, int index) {
 
 static void a_method_describes_itself(void **state) {
   wk_program *program = wk_test_load_file(ECHO, NULL);
-  assert_string_equal(wk_program_port(program, WK_INPUTS, 0)->name, "block");
-  assert_int_equal(wk_program_count(program, WK_OUTPUTS), 2);
-  assert_int_equal(wk_program_count(program, WK_STATE), 3);
-  assert_int_equal(wk_program_find(program, WK_STATE, "peak"), PEAK);
-  assert_int_equal(wk_program_find(program, WK_STATE, "last"), LAST);
-  assert_true(wk_program_port(program, WK_STATE, LAST)->optional);
-  assert_int_equal(wk_program_port(program, WK_STATE, SIZE)->kind, WK_KIND_NUMBER);
+  assert_string_equal(wk_program_port(program, WK_ROLE_INPUT, 0)->name, "block");
+  assert_int_equal(wk_program_count(program, WK_ROLE_OUTPUT), 2);
+  assert_int_equal(wk_program_count(program, WK_ROLE_STATE), 3);
+  assert_int_equal(wk_program_find(program, WK_ROLE_STATE, "peak"), PEAK);
+  assert_int_equal(wk_program_find(program, WK_ROLE_STATE, "last"), LAST);
+  assert_true(wk_program_port(program, WK_ROLE_STATE, LAST)->optional);
+  assert_int_equal(wk_program_port(program, WK_ROLE_STATE, SIZE)->kind, WK_KIND_NUMBER);
   const void *data;
   size_t size;
   assert_ok(wk_program_extra_file(program, "rate.txt", &data, &size));

@@ -72,7 +72,7 @@ static wk_tensor *remember(const wk_tensor *tensor, wk_tensor *whole) {
 static wk_tensor *wrap(wk_box metadata, const wk_geometry *geo, wk_tensor *local, bool has_memo) {
   static const char *const names[] = {"local"};
   if (!local || !wk_box_ok(metadata)) return NULL;
-  wk_tensor *made = wk_wrapper_new(
+  wk_tensor *made = wk_wrapper_from_parts(
       &(wk_wrapper_parts){sizeof(wk_wrapper_parts), &wk_sharded_class, 1, names, &local, metadata,
                           wk_box_ints(geo->rank, geo->sizes), wk_box_ints(geo->rank, geo->strides),
                           wk_box_int(0), .requires_grad = wk_box_bool(false)});

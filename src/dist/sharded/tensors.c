@@ -82,9 +82,9 @@ static void fill_with_zeros(void *unused, const wk_shard *shard, wk_tensor *loca
   WK_CALL("aten::zero_", wk_box_tensor(local));
 }
 
-wk_tensor *wk_sharded_new(wk_group *group, const wk_sharding *sharding, wk_dtype dtype,
-                          int64_t rank, const int64_t *sizes, wk_shard_initializer *initialize,
-                          void *user) {
+wk_tensor *wk_sharded_from_initializer(wk_group *group, const wk_sharding *sharding, wk_dtype dtype,
+                                       int64_t rank, const int64_t *sizes,
+                                       wk_shard_initializer *initialize, void *user) {
   draft d;
   if (!begin(&d, group, sharding, dtype, rank, sizes)) return NULL;
   return finish(&d, group, initialize ? initialize : fill_with_zeros, user);
