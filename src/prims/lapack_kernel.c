@@ -11,6 +11,7 @@
 typedef struct lapack_state {
   wk_walk batch;
   size_t reals_at, ints_at; /* in scratch */
+  size_t staged_at[WK_LAPACK_MAX_OPERANDS], staged_bytes[WK_LAPACK_MAX_OPERANDS];
 } lapack_state;
 
 static const char *routine_name(const wk_call *call) {
@@ -37,6 +38,24 @@ static wk_lapack_problem describe_problem(const wk_lapack_params *params, const 
   return problem;
 }
 
+/* The complex gemv of OpenBLAS 0.3.21, Debian 12's, reads one stride past a vector, which for a
+ * matrix's row is up to a column past the matrix. So complex operands are staged in scratch memory,
+ * which ends with a spare column. */
+static void make_room_to_stage(const wk_call *call, lapack_state *state, wk_scratch_needs *needs) {
+  wk_lapack_problem problem = describe_problem(call->params, call->geo, call->count);
+  size_t spare = 0;
+  for (int i = 0; i < call->count; i++) {
+    const wk_lapack_matrix *operand = &problem.at[i];
+    size_t size = (size_t)wk_dtype_size(call->geo[i].dtype);
+    state->staged_at[i] = wk_align(needs->shared);
+    state->staged_bytes[i] = (size_t)operand->rows * (size_t)operand->columns * size;
+    needs->shared = state->staged_at[i] + state->staged_bytes[i];
+    size_t longest = (size_t)wk_max(operand->rows, operand->columns) * size;
+    if (longest > spare) spare = longest;
+  }
+  needs->shared += spare + WK_CACHE_LINE;
+}
+
 static void prepare_lapack(const wk_call *call, wk_scratch_needs *needs) {
   const wk_lapack_params *params = call->params;
   lapack_state *state = call->state;
@@ -51,6 +70,7 @@ static void prepare_lapack(const wk_call *call, wk_scratch_needs *needs) {
   state->reals_at = wk_align((size_t)params->work_count * (size_t)wk_dtype_size(dtype));
   state->ints_at = state->reals_at + wk_align((size_t)params->real_count * real_size);
   needs->shared = state->ints_at + (size_t)params->int_count * sizeof(int);
+  if (wk_dtype_is_complex(dtype)) make_room_to_stage(call, state, needs);
 }
 
 static double real_at(const void *data, wk_dtype dtype, int64_t i) {
@@ -118,11 +138,19 @@ static bool run_lapack(const wk_call *call, const wk_frame *frame) {
   problem.ints = frame->scratch + state->ints_at;
   wk_cursor cursor = {0};
   for (int64_t at = 0; at < state->batch.numel; at++) {
-    for (int i = 0; i < call->count; i++)
-      if (wk_geometry_numel(&call->geo[i]) > 0)
-        problem.at[i].data = (char *)frame->data[i] + cursor.offset[i];
+    char *homes[WK_LAPACK_MAX_OPERANDS] = {0};
+    for (int i = 0; i < call->count; i++) {
+      if (wk_geometry_numel(&call->geo[i]) == 0) continue;
+      problem.at[i].data = homes[i] = (char *)frame->data[i] + cursor.offset[i];
+      if (state->staged_bytes[i])
+        problem.at[i].data =
+            memcpy(frame->scratch + state->staged_at[i], homes[i], state->staged_bytes[i]);
+    }
     if (!solve_one(call, &problem))
       return wk_error_prefix("%s, matrix %lld", routine_name(call), (long long)at);
+    for (int i = 0; i < call->outputs; i++)
+      if (homes[i] && state->staged_bytes[i])
+        memcpy(homes[i], problem.at[i].data, state->staged_bytes[i]);
     wk_cursor_advance(&cursor, &state->batch, 1);
   }
   return true;

@@ -3,6 +3,10 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <wick/types.h>
 
 static wk_box matrix(const double *values) {
   return wk_box_tensor(wk_test_tensor(WK_FLOAT64, WK_SHAPE(2, 2), values));
@@ -84,13 +88,64 @@ static void any_allocation_may_fail(void **state) {
   wk_test_each_allocation_failure(solve, system);
 }
 
+/* An allocator under which each tensor and each scratch area ends at a page that cannot be read. */
+static struct fenced_block {
+  char *data, *start;
+  size_t length;
+} fenced[256];
+
+static void *allocate_fenced(void *unused, size_t bytes, size_t alignment) {
+  struct fenced_block *block = fenced;
+  while (block < fenced + WK_COUNT(fenced) && block->data) block++;
+  if (alignment < WK_CACHE_LINE) return malloc(bytes);
+  if (block == fenced + WK_COUNT(fenced)) return aligned_alloc(alignment, wk_align(bytes));
+  size_t page = (size_t)sysconf(_SC_PAGESIZE), usable = (bytes + page - 1) / page * page;
+  block->length = usable + page;
+  block->start = mmap(NULL, block->length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block->start == MAP_FAILED || mprotect(block->start, usable, PROT_READ | PROT_WRITE))
+    return NULL;
+  return block->data = block->start + usable - wk_align(bytes);
+}
+
+static void *reallocate_plain(void *unused, void *block, size_t bytes) {
+  return realloc(block, bytes);
+}
+
+static void deallocate_fenced(void *unused, void *data) {
+  for (int i = 0; i < WK_COUNT(fenced); i++) {
+    if (fenced[i].data != data) continue;
+    munmap(fenced[i].start, fenced[i].length);
+    fenced[i].data = NULL;
+    return;
+  }
+  free(data);
+}
+
+static void a_blas_that_reads_too_far_stays_in_our_memory(void **state) {
+  const wk_dtype dtypes[] = {WK_COMPLEX64, WK_COMPLEX128};
+  for (int i = 0; i < 24; i++) {
+    wk_scope scope = wk_scope_begin();
+    int64_t rows = wk_test_int(2, 70), columns = wk_test_int(2, 70);
+    wk_box a = wk_box_tensor(wk_test_random(dtypes[i % 2], WK_SHAPE(rows, columns)));
+    wk_box factors = WK_CALL("wick::gesdd_reduced", a);
+    wk_box scaled = WK_CALL("aten::mul.Tensor", wk_box_at(factors, 2), wk_box_at(factors, 1));
+    wk_box error = WK_CALL("aten::dist", WK_CALL("aten::mm", scaled, wk_box_at(factors, 3)), a);
+    assert_succeeded();
+    assert_true(wk_test_at(error.tensor, 0) < 1e-3);
+    wk_scope_end(scope, NULL);
+  }
+}
+
 int main(void) {
+  wk_allocator allocator = {sizeof allocator, allocate_fenced, reallocate_plain, deallocate_fenced};
+  if (wk_allocator_set(&allocator)) return 1;
   const struct CMUnitTest tests[] = {
       WK_TEST(a_missing_lapack_is_an_error_until_one_is_found),
       WK_TEST(pivots_that_lead_outside_the_matrix_are_refused),
       WK_TEST(sizes_that_lapack_would_complain_of_are_refused),
       WK_TEST(non_finite_values_reach_no_iteration),
       WK_TEST(any_allocation_may_fail),
+      WK_TEST(a_blas_that_reads_too_far_stays_in_our_memory),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
