@@ -76,7 +76,9 @@ wk_rule *wk_rule_new(const wk_op *op, const char *parameters, wk_callable *funct
   rule->function = wk_retain(function);
   rule->signature = wk_retain(signature);
   rule->next = wk_retain(next);
-  bool ok = read_targets(op->schema, parameters, rule);
+  bool ok = read_targets(op->schema, parameters, rule) &&
+            (signature->parameter_count <= WK_MAX_PARAMETERS ||
+             wk_fail(WK_ERR_SCRIPT, "it has more than %d parameters", WK_MAX_PARAMETERS));
   for (int i = 0; ok && i < signature->parameter_count; i++)
     ok = read_need(op->schema, signature->parameters[i].name, &rule->needs[i]) &&
          check_need(op->schema, &signature->parameters[i], rule->needs[i]);

@@ -22,6 +22,8 @@ enum {
   WK_MAX_ARCHIVE_NODES = 1 << 20,
   /* The values of one function of a script. */
   WK_MAX_FUNCTION_VALUES = 1 << 19,
+  /* A traced module gets each tensor that flows into it as an argument: 49, in a DenseNet-201. */
+  WK_MAX_ARGUMENTS = 256,
   /* The values of a graph with those of all that it calls, or of a pickle. What is shared counts at
    * each use, since a short file can double that number at every step. */
   WK_MAX_EXPANDED_VALUES = 1 << 24,

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/memory.h"
 #include "script/classes.h"
 #include "script/compiler.h"
 
@@ -84,20 +85,28 @@ static const wk_type *apply_generic(const wk_script *script, const char *path,
   return NULL;
 }
 
-static const wk_type *generic_type(const wk_script *script, const wk_syntax *node, int depth) {
+/* `members` has room for each of the arguments. */
+static const wk_type *read_generic(const wk_script *script, const wk_syntax *node,
+                                   const wk_syntax *arguments, const wk_type **members, int depth) {
   wk_reference generic;
   if (!wk_script_resolve(script, node->left, &generic)) return refuse(node, "this is not a type");
-  const wk_type *members[WK_MAX_PARAMETERS];
   int count = 0;
-  const wk_syntax *item = node->right->kind == WK_SYNTAX_TUPLE ? node->right->items : node->right;
-  for (; item; item = item->next) {
+  for (const wk_syntax *item = arguments; item; item = item->next) {
     /* A tuple of any length, `tuple[T, ...]`, is held as a list. */
     if (item->kind == WK_SYNTAX_ELLIPSIS && count == 1 && is_either(generic.path, "tuple", "Tuple"))
       return wk_type_list(members[0]);
-    if (count == WK_COUNT(members)) return refuse(item, "this type has too many members");
     if (!(members[count++] = read_type(script, item, depth))) return NULL;
   }
   return apply_generic(script, generic.path, members, count, node);
+}
+
+static const wk_type *generic_type(const wk_script *script, const wk_syntax *node, int depth) {
+  const wk_syntax *arguments =
+      node->right->kind == WK_SYNTAX_TUPLE ? node->right->items : node->right;
+  const wk_type **members = wk_alloc((size_t)wk_syntax_count(arguments), sizeof(const wk_type *));
+  const wk_type *type = members ? read_generic(script, node, arguments, members, depth) : NULL;
+  wk_free(members);
+  return type;
 }
 
 static const wk_type *read_type(const wk_script *script, const wk_syntax *node, int depth) {

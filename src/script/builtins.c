@@ -190,11 +190,11 @@ static const builtin builtins[] = {
     {"math.pow", lower_pow, 2, 2, NULL, WK_TYPE_FLOAT},
     {"math.prod", lower_total, 1, 1, "*"},
     {"math.trunc", lower_rounding, 1, 1},
-    {"max", lower_extreme, 1, WK_MAX_PARAMETERS, "prim::max"},
-    {"min", lower_extreme, 1, WK_MAX_PARAMETERS, "prim::min"},
+    {"max", lower_extreme, 1, WK_MAX_ARGUMENTS, "prim::max"},
+    {"min", lower_extreme, 1, WK_MAX_ARGUMENTS, "prim::min"},
     {"ord", lower_operator, 1, 1, "aten::ord"},
     {"pow", lower_pow, 2, 2},
-    {"print", lower_operator, 0, WK_MAX_PARAMETERS, "prim::Print"},
+    {"print", lower_operator, 0, WK_MAX_ARGUMENTS, "prim::Print"},
     {"round", lower_rounding, 1, 1, "aten::round"},
     {"sorted", lower_sorted, 1, 2, "aten::sorted"},
     {"str", lower_cast, 1, 1, "aten::str", WK_TYPE_STRING},
@@ -215,7 +215,7 @@ static wk_value *lower_math(wk_compiler *c, const char *function, const wk_synta
         !wk_value_is(arguments.values[i], WK_TYPE_FLOAT))
       arguments.values[i] = WK_EMIT(c, "aten::Float", arguments.values[i]);
   if (wk_same_text(function, "log2") && arguments.count == 1) {
-    arguments.values[arguments.count++] = wk_emit_int(c, 2);
+    wk_arguments_add(c, &arguments, NULL, wk_emit_int(c, 2));
     function = "log";
   }
   wk_operator_name name;

@@ -4,14 +4,31 @@
 #include "script/compiler.h"
 #include "script/custom_op.h"
 
-static bool add_argument(wk_compiler *c, wk_arguments *arguments, const char *keyword,
-                         wk_value *value) {
+const char *const wk_no_keywords[WK_MAX_ARGUMENTS] = {0};
+
+static bool make_room(wk_compiler *c, wk_arguments *arguments) {
+  if (arguments->count < arguments->capacity) return true;
+  int capacity = 2 * arguments->count + 4;
+  wk_value **values = wk_arena_alloc(c->arena, (size_t)capacity, sizeof(wk_value *));
+  const char **keywords = wk_arena_alloc(c->arena, (size_t)capacity, sizeof(char *));
+  if (!values || !keywords) return false;
+  for (int i = 0; i < arguments->count; i++) {
+    values[i] = arguments->values[i];
+    keywords[i] = arguments->keywords[i];
+  }
+  *arguments = (wk_arguments){arguments->count, values, keywords, capacity};
+  return true;
+}
+
+bool wk_arguments_add(wk_compiler *c, wk_arguments *arguments, const char *keyword,
+                      wk_value *value) {
   int at = arguments->count;
-  if (!value) return false;
-  if (at == WK_MAX_PARAMETERS) return wk_script_fail(c->graph->source, "too many arguments");
+  if (!value || !make_room(c, arguments)) return false;
+  if (at == WK_MAX_ARGUMENTS)
+    return wk_script_fail(c->graph->source, "too many arguments: the limit is %d", at);
   if (!keyword && at > 0 && arguments->keywords[at - 1])
     return wk_script_fail(c->graph->source, "a positional argument follows a keyword");
-  arguments->keywords[at] = keyword;
+  ((const char **)arguments->keywords)[at] = keyword;
   arguments->values[arguments->count++] = value;
   return true;
 }
@@ -22,15 +39,16 @@ static bool add_starred(wk_compiler *c, wk_arguments *arguments, int first, wk_v
   if (wk_value_is(sequence, WK_TYPE_TUPLE)) {
     wk_value **items = wk_emit_unpack(c, sequence, sequence->type->count);
     for (int i = 0; items && i < sequence->type->count; i++)
-      add_argument(c, arguments, NULL, items[i]);
+      wk_arguments_add(c, arguments, NULL, items[i]);
     return false;
   }
   wk_value *before = wk_emit_list(c, &arguments->values[first], arguments->count - first);
   arguments->count = first;
-  return add_argument(c, arguments, NULL, wk_emit_binary(c, "+", before, sequence));
+  return wk_arguments_add(c, arguments, NULL, wk_emit_binary(c, "+", before, sequence));
 }
 
 bool wk_lower_arguments(wk_compiler *c, const wk_syntax *items, wk_arguments *arguments) {
+  if (!make_room(c, arguments)) return false;
   int first = arguments->count;
   bool gathering = false;
   for (const wk_syntax *item = items; item && !wk_failed(); item = item->next) {
@@ -42,7 +60,7 @@ bool wk_lower_arguments(wk_compiler *c, const wk_syntax *items, wk_arguments *ar
     else if (starred)
       gathering = add_starred(c, arguments, first, value);
     else
-      add_argument(c, arguments, keyword ? item->text : NULL, value);
+      wk_arguments_add(c, arguments, keyword ? item->text : NULL, value);
   }
   return !wk_failed();
 }
@@ -79,7 +97,7 @@ static wk_value *lower_method_call(wk_compiler *c, const wk_syntax *node) {
     const char *method, *op;
   } synonyms[] = {{"nelement", "numel"}, {"ndimension", "dim"}, {"type", "to"}};
   wk_value *receiver = wk_lower_expression(c, node->left->left);
-  wk_arguments arguments = {.count = 1, .values = {receiver}};
+  wk_arguments arguments = *WK_POSITIONAL(receiver);
   if (!wk_lower_arguments(c, node->items, &arguments)) return NULL;
   c->graph->source = node->left->source;
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "script/module.h"
 
 /* Variables form a list that only grows at its head, so a path is forked by copying a pointer. */
@@ -152,9 +153,22 @@ wk_value *wk_branch_end(wk_compiler *c, wk_branch *branch);
 
 typedef struct wk_arguments {
   int count;
-  wk_value *values[WK_MAX_PARAMETERS];
-  const char *keywords[WK_MAX_PARAMETERS]; /* NULL for a positional one */
+  wk_value **values;
+  const char *const *keywords; /* NULL for a positional one */
+  int capacity;                /* 0 unless the arrays are the compiler's own */
 } wk_arguments;
+
+extern const char *const wk_no_keywords[WK_MAX_ARGUMENTS];
+#define WK_POSITIONAL(...)                                                                         \
+  (&(wk_arguments){WK_COUNT(((wk_value *[]){__VA_ARGS__})), (wk_value *[]){__VA_ARGS__},           \
+                   wk_no_keywords})
+/* Two arguments, the second of them a `dtype=`. */
+#define WK_WITH_DTYPE(value, dtype)                                                                \
+  (&(wk_arguments){2, (wk_value *[]){value, dtype}, (const char *[]){NULL, "dtype"}})
+
+/* False for a NULL value too. */
+bool wk_arguments_add(wk_compiler *c, wk_arguments *arguments, const char *keyword,
+                      wk_value *value);
 
 /* Calls the best overload of "aten::add", or the one that "aten::add.Tensor" names. */
 wk_value *wk_emit_call(wk_compiler *c, const char *name, const wk_arguments *arguments);

@@ -2,6 +2,7 @@
  *
  * Lists are invariant, so converting one means copying it. That is done only where nobody could
  * tell: to a list that no variable has held, or for an operator that will not write it. */
+#include "base/memory.h"
 #include "script/compiler.h"
 
 static const wk_type *without_none(const wk_type *type) {
@@ -13,16 +14,21 @@ static const wk_type *join_elements(const wk_type *a, const wk_type *b) {
   return a->kind == WK_TYPE_ANY ? b : b->kind == WK_TYPE_ANY ? a : wk_type_join(a, b);
 }
 
+static const wk_type *join_tuples(const wk_type *a, const wk_type *b) {
+  const wk_type **members = wk_alloc((size_t)a->count, sizeof(const wk_type *));
+  if (!members) return NULL;
+  for (int i = 0; i < a->count; i++) members[i] = wk_type_join(a->items[i], b->items[i]);
+  const wk_type *joined = wk_type_tuple(members, a->count);
+  wk_free(members);
+  return joined;
+}
+
 static const wk_type *join_containers(const wk_type *a, const wk_type *b) {
-  const wk_type *items[WK_MAX_PARAMETERS];
-  if (a->kind != b->kind || a->count != b->count || a->count == 0 || a->count > WK_COUNT(items))
-    return NULL;
-  for (int i = 0; i < a->count; i++) {
-    items[i] = (a->kind == WK_TYPE_TUPLE ? wk_type_join : join_elements)(a->items[i], b->items[i]);
-    if (!items[i]) return NULL;
-  }
-  if (a->kind == WK_TYPE_TUPLE) return wk_type_tuple(items, a->count);
-  return a->kind == WK_TYPE_LIST ? wk_type_list(items[0]) : wk_type_dict(items[0], items[1]);
+  if (a->kind != b->kind || a->count != b->count || a->count == 0) return NULL;
+  if (a->kind == WK_TYPE_TUPLE) return join_tuples(a, b);
+  const wk_type *first = join_elements(a->items[0], b->items[0]);
+  if (a->kind == WK_TYPE_LIST) return wk_type_list(first);
+  return wk_type_dict(first, join_elements(a->items[1], b->items[1]));
 }
 
 const wk_type *wk_type_join(const wk_type *a, const wk_type *b) {

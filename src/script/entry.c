@@ -243,7 +243,7 @@ static wk_value *emit_call(wk_entry_builder *b, const wk_global *function, wk_va
 }
 
 static wk_value *emit_tuple(wk_entry_builder *b, wk_value *const *items, int count) {
-  const wk_type *types[WK_MAX_PARAMETERS];
+  const wk_type *types[WK_MAX_ARGUMENTS];
   if (wk_failed()) return NULL;
   for (int i = 0; i < count; i++) types[i] = items[i]->type;
   return wk_block_add_simple(b->block, WK_NODE_TUPLE, items, count, wk_type_tuple(types, count));
@@ -264,7 +264,7 @@ static wk_value *emit_calls(wk_entry_builder *b, wk_value *module) {
   const wk_global *method = b->functions.at[b->method];
   const wk_schema *signature = method->signature;
   int count = signature->parameter_count;
-  wk_value *inputs[WK_MAX_PARAMETERS] = {module};
+  wk_value *inputs[WK_MAX_ARGUMENTS] = {module};
   if (count == 0) return wk_fail_null(WK_ERR_FORMAT, "%s has no `self`", method->name);
   for (int i = 1; i < count; i++) inputs[i] = wk_entry_argument(b, &signature->parameters[i]);
   for (int i = 0; i < b->method && !wk_failed(); i++)

@@ -75,16 +75,16 @@ static wk_value *lower_pair(wk_compiler *c, const wk_syntax *node) {
 
 /* Plain text goes into the template, unless it has braces of its own. */
 static wk_value *lower_format(wk_compiler *c, const wk_syntax *node) {
-  wk_arguments arguments = {.count = 1};
+  wk_arguments arguments = *WK_POSITIONAL(NULL);
   wk_text template = {0};
   for (const wk_syntax *piece = node->items; piece && !wk_failed(); piece = piece->next) {
     if (piece->kind == WK_SYNTAX_STRING && strcspn(piece->text, "{}") == piece->length) {
       wk_text_append(&template, piece->text, piece->length);
-    } else if (arguments.count == WK_MAX_PARAMETERS) {
+    } else if (arguments.count == WK_MAX_ARGUMENTS) {
       wk_script_fail(piece->source, "this f-string has too many fields");
     } else {
       wk_text_append(&template, "{}", 2);
-      arguments.values[arguments.count++] = wk_lower_expression(c, piece);
+      wk_arguments_add(c, &arguments, NULL, wk_lower_expression(c, piece));
     }
   }
   arguments.values[0] = wk_emit_string(c, wk_text_string(&template));

@@ -40,8 +40,8 @@ static wk_box evaluate_default(const wk_compiler *outer, const wk_syntax *node,
 /* As in TorchScript, a parameter with no annotation is a tensor. */
 static bool add_parameter(wk_compiler *c, wk_schema *signature, const wk_syntax *node,
                           bool keyword_only) {
-  if (signature->parameter_count == WK_MAX_PARAMETERS)
-    return wk_script_fail(node->source, "there can be only %d parameters", WK_MAX_PARAMETERS);
+  if (signature->parameter_count == WK_MAX_ARGUMENTS)
+    return wk_script_fail(node->source, "there can be only %d parameters", WK_MAX_ARGUMENTS);
   if (wk_schema_find_parameter(signature, node->text) >= 0)
     return wk_script_fail(node->source, "there are two parameters called '%s'", node->text);
   wk_parameter parameter = {keep_text(signature, node->text), .keyword_only = keyword_only};

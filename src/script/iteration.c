@@ -21,7 +21,7 @@ static wk_value *tensor_item(wk_compiler *c, const wk_iterable *self, wk_value *
 }
 
 static wk_value *zip_item(wk_compiler *c, const wk_iterable *self, wk_value *index) {
-  wk_value *items[WK_MAX_PARAMETERS];
+  wk_value *items[WK_MAX_ARGUMENTS];
   int count = 0;
   for (const wk_iterable *part = self->parts; part; part = part->next)
     items[count++] = part->item(c, part, index);
@@ -98,7 +98,7 @@ typedef struct iterator {
 
 static const iterator *find_iterator(const char *path) {
   static const iterator iterators[] = {{"range", lower_range, 3},
-                                       {"zip", lower_zip, WK_MAX_PARAMETERS},
+                                       {"zip", lower_zip, WK_MAX_ARGUMENTS},
                                        {"enumerate", lower_enumerate, 2},
                                        {"reversed", lower_reversed, 1}};
   for (int i = 0; i < WK_COUNT(iterators); i++)

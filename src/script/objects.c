@@ -172,7 +172,7 @@ wk_value *wk_emit_sorted_objects(wk_compiler *c, wk_value *list) {
   wk_value *item = WK_EMIT(c, "aten::__getitem__.t", list, items.index);
   if (!wk_fold_begin(c, &earlier, items.index, items.index)) return NULL;
   wk_value *other = WK_EMIT(c, "aten::__getitem__.t", sorted, earlier.index);
-  wk_value *is_above = wk_emit_method_call(c, "__lt__", &(wk_arguments){2, {item, other}});
+  wk_value *is_above = wk_emit_method_call(c, "__lt__", WK_POSITIONAL(item, other));
   wk_value *place = wk_fold_end(c, &earlier, wk_emit_binary(c, "-", earlier.accumulator, is_above));
   WK_EMIT(c, "aten::insert.t", sorted, place, item);
   wk_fold_end(c, &items, NULL);

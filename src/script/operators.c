@@ -45,11 +45,10 @@ static wk_value *bool_as_int(wk_compiler *c, wk_value *value) {
 
 static wk_value *concatenate_tuples(wk_compiler *c, wk_value *left, wk_value *right) {
   int head = left->type->count, count = head + right->type->count;
-  if (count > WK_MAX_PARAMETERS) return WK_REFUSE(c, "this tuple is too long: use a list");
   wk_value **first = wk_emit_unpack(c, left, head),
            **second = wk_emit_unpack(c, right, count - head);
-  wk_value *items[WK_MAX_PARAMETERS];
-  if (!first || !second) return NULL;
+  wk_value **items = wk_arena_alloc(c->arena, (size_t)count, sizeof(wk_value *));
+  if (!first || !second || !items) return NULL;
   for (int i = 0; i < count; i++) items[i] = i < head ? first[i] : second[i - head];
   return wk_emit_tuple(c, items, count);
 }

@@ -19,7 +19,7 @@ typedef struct match {
   const wk_schema *schema;
   const wk_op *op; /* NULL for a script function */
   bool wrap;
-  int argument[WK_MAX_PARAMETERS]; /* for each parameter, or ABSENT */
+  int16_t argument[WK_MAX_ARGUMENTS]; /* for each parameter, or ABSENT */
   int positional_count;
   int packed; /* the int[] parameter that takes the rest of the positional arguments, or ABSENT */
   type_variable variables[MAX_TYPE_VARIABLES];
@@ -95,7 +95,7 @@ static bool place_keyword(match *m, const char *keyword, int argument) {
     at = wk_schema_find_parameter(m->schema, "self");
   if (at < 0) return object(m, "there is no parameter '%s'", keyword);
   if (m->argument[at] != ABSENT) return object(m, "'%s' is given twice", keyword);
-  m->argument[at] = argument;
+  m->argument[at] = (int16_t)argument;
   return true;
 }
 
@@ -107,7 +107,7 @@ static bool place_arguments(match *m, const wk_arguments *arguments) {
   int placed = 0;
   for (int i = 0; i < schema->parameter_count; i++) {
     bool given = i < m->positional_count && !schema->parameters[i].keyword_only;
-    m->argument[i] = given ? placed++ : ABSENT;
+    m->argument[i] = (int16_t)(given ? placed++ : ABSENT);
   }
   if (placed < m->positional_count && m->packed == ABSENT && !schema->variadic)
     return object(m, "it takes %d positional argument(s), not %d", placed, m->positional_count);
@@ -188,7 +188,7 @@ static int emit_inputs(wk_compiler *c, match *m, const wk_arguments *arguments, 
 }
 
 static wk_value *emit_operator(wk_compiler *c, match *m, const wk_arguments *arguments) {
-  wk_value *inputs[WK_MAX_PARAMETERS];
+  wk_value *inputs[WK_MAX_ARGUMENTS];
   int count = emit_inputs(c, m, arguments, inputs);
   const wk_type *type = substitute(m, m->schema->result_type);
   return wk_failed() ? NULL : wk_block_add_operator(c->block, m->op, inputs, count, type);
@@ -273,18 +273,16 @@ wk_value *wk_emit_call(wk_compiler *c, const char *name, const wk_arguments *arg
 }
 
 wk_value *wk_emit_positional(wk_compiler *c, const char *name, wk_value *const *values, int count) {
-  wk_arguments arguments = {count};
-  for (int i = 0; i < count; i++) arguments.values[i] = values[i];
-  return wk_emit_call(c, name, &arguments);
+  return wk_emit_call(c, name, &(wk_arguments){count, (wk_value **)values, wk_no_keywords});
 }
 
-wk_value *wk_emit_function_call(wk_compiler *c, wk_global *function,
-                                const wk_arguments *arguments) {
-  if (wk_failed() || !wk_function_compile(function, c)) return NULL;
+/* Its large frame is kept out of the recursion through wk_function_compile. */
+__attribute__((noinline)) static wk_value *call_compiled(wk_compiler *c, wk_global *function,
+                                                         const wk_arguments *arguments) {
   match m = {function->signature};
   if (!try_match(&m, arguments))
     return WK_REFUSE(c, "cannot call %s: %s", m.schema->text, m.objection);
-  wk_value *inputs[WK_MAX_PARAMETERS];
+  wk_value *inputs[WK_MAX_ARGUMENTS];
   int count = emit_inputs(c, &m, arguments, inputs);
   wk_box callee = wk_box_object(WK_BOX_CALLABLE, function->graph);
   if (wk_failed() || !wk_graph_hold(c->graph, callee)) return NULL;
@@ -292,6 +290,12 @@ wk_value *wk_emit_function_call(wk_compiler *c, wk_global *function,
       wk_block_add_simple(c->block, WK_NODE_CALL, inputs, count, m.schema->result_type);
   if (result) result->producer->constant = callee;
   return result;
+}
+
+wk_value *wk_emit_function_call(wk_compiler *c, wk_global *function,
+                                const wk_arguments *arguments) {
+  if (wk_failed() || !wk_function_compile(function, c)) return NULL;
+  return call_compiled(c, function, arguments);
 }
 
 bool wk_function_accepts(const wk_global *function, const wk_arguments *arguments) {

@@ -213,7 +213,7 @@ static wk_value *emit_upgraded(wk_compiler *c, const char *op, const wk_argument
 
 /* Its result is taken for a tensor, so that what else is missing can still be found. */
 static wk_value *emit_unknown(wk_compiler *c, const char *op, const wk_arguments *arguments) {
-  wk_value *inputs[WK_MAX_PARAMETERS + 1] = {wk_emit_string(c, op)};
+  wk_value *inputs[WK_MAX_ARGUMENTS + 1] = {wk_emit_string(c, op)};
   for (int i = 0; i < arguments->count; i++) inputs[i + 1] = arguments->values[i];
   return wk_block_add_operator(c->block, wk_op_find("higher_order::unknown"), inputs,
                                arguments->count + 1, wk_type_simple(WK_TYPE_TENSOR));
@@ -309,12 +309,12 @@ static void lower_with(wk_compiler *c, const wk_syntax *node) {
   /* There is no profiler to tell. */
   bool is_idle = strstr(manager->type->text, ".autograd.profiler.");
   wk_value *entered =
-      is_idle ? manager : wk_emit_method_call(c, "__enter__", &(wk_arguments){1, {manager}});
+      is_idle ? manager : wk_emit_method_call(c, "__enter__", WK_POSITIONAL(manager));
   if (node->left) wk_lower_assignment(c, node->left, entered);
   wk_lower_statements(c, node->body);
   if (c->path.exit) wk_script_fail(node->source, "'with' cannot be left early");
   wk_value *none = wk_emit_constant(c, WK_NONE);
-  if (!is_idle) wk_emit_method_call(c, "__exit__", &(wk_arguments){4, {manager, none, none, none}});
+  if (!is_idle) wk_emit_method_call(c, "__exit__", WK_POSITIONAL(manager, none, none, none));
 }
 
 /* The `fork` comes next, so the function runs here, and its name stands for its result. */

@@ -26,7 +26,7 @@ static wk_value *emit_tensor_from_list(wk_compiler *c, wk_value *list) {
   wk_value *dtype = wk_emit_int(c, element->kind == WK_TYPE_BOOL ? WK_BOOL : WK_INT64);
   if (element->kind != WK_TYPE_BOOL && element->kind != WK_TYPE_INT && element->kind != WK_TYPE_ANY)
     return WK_REFUSE(c, "a tensor cannot be indexed by %s", list->type->text);
-  return wk_emit_call(c, "aten::tensor", &(wk_arguments){2, {list, dtype}, {NULL, "dtype"}});
+  return wk_emit_call(c, "aten::tensor", WK_WITH_DTYPE(list, dtype));
 }
 
 static void lower_index(wk_compiler *c, const wk_syntax *node, tensor_index *index) {
@@ -231,9 +231,8 @@ static void store_in_view(wk_compiler *c, wk_value *view, wk_value *value) {
 
 static void store_in_picked(wk_compiler *c, wk_value *view, wk_value *key, wk_value *value) {
   if (wk_type_is_numeric(value->type))
-    value =
-        wk_emit_call(c, "aten::scalar_tensor",
-                     &(wk_arguments){2, {value, WK_EMIT(c, "prim::dtype", view)}, {NULL, "dtype"}});
+    value = wk_emit_call(c, "aten::scalar_tensor",
+                         WK_WITH_DTYPE(value, WK_EMIT(c, "prim::dtype", view)));
   WK_EMIT(c, "aten::index_put_", view, key, value);
 }
 

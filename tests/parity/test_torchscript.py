@@ -111,6 +111,37 @@ def test_transformers_scripted_traced_and_frozen(wick):
     check(wick, save(wick, torch.jit.freeze(scripted)), tokens + 1)
 
 
+class Dense(nn.Module):
+    """Traced, its last layer has an argument for each earlier one, and its result a member."""
+
+    class Layer(nn.Linear):
+        def forward(self, features):
+            return super().forward(torch.stack(features).mean(0))
+
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(self.Layer(3, 3) for _ in range(70))
+
+    def forward(self, x):
+        features = [x]
+        for layer in self.layers:
+            features.append(layer(features))
+        return tuple(features[1:])
+
+
+def test_a_trace_with_many_arguments_and_results(wick):
+    check(wick, save(wick, torch.jit.trace(Dense(), rows(), check_trace=False)), rows())
+
+
+@pytest.mark.parametrize("quantization", ["int8", "int4"])
+def test_its_layers_can_be_quantized(wick, quantization):
+    layers = nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 32))
+    loaded, x = save(wick, layers), torch.randn(4, 64)
+    words = [*words_for(wick, loaded, [x]), "--quantize", quantization]
+    assert wick.command("inspect", *words, "--plan").stdout.count("quantized_linear") == 2
+    wick.expect(words, loaded(x), (0, {"int8": 0.01, "int4": 0.1}[quantization]))
+
+
 def test_optimize_for_inference(wick):
     layers = nn.Sequential(nn.Linear(3, 8), nn.BatchNorm1d(8), nn.ReLU(), nn.Linear(8, 2)).eval()
     check(wick, save(wick, torch.jit.optimize_for_inference(torch.jit.script(layers))), rows())
