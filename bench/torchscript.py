@@ -4,6 +4,7 @@ Run as a module, it is one side of a comparison, which bench.engines.Peer drives
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -27,12 +28,12 @@ SILERO_PACKAGE = "silero-vad==6.3"
 RESNET = Files("resnet18")
 RATE, CHUNK = 16000, 512
 TOLERANCE = 1e-4
-ROUNDS = 9
+ROUNDS = 45
 
 # Each workload's archive, what it is set against, and the calls in a turn.
 WORKLOADS: dict[str, tuple[Path, str, Path, int]] = {
     "silero_vad": (SILERO, "PyTorch", SILERO, 300),
-    "resnet18_traced": (TRACED, "its .pt2", RESNET.archive, 10),
+    "resnet18_traced": (TRACED, "its .pt2", RESNET.archive, 4),
 }
 
 
@@ -97,6 +98,8 @@ def open_model(
 def serve(stack: ExitStack) -> None:
     """The first request opens a model and gives its results. Each later one times a turn."""
     request = json.loads(sys.stdin.readline())
+    # Cores differ in speed, so both sides get the same ones.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: request["threads"]])
     calls = calls_of(request["workload"])
     model = open_model(request["engine"], request["path"], request["threads"], calls, stack)
     print(
