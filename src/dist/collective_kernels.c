@@ -223,10 +223,10 @@ static void describe(const wk_call *call, wk_text *out) {
   wk_text_printf(out, "over %d rank%s", (int)params->ranks, params->ranks == 1 ? "" : "s");
 }
 
-#define COLLECTIVE(name)                                                                           \
+#define COLLECTIVE(kind)                                                                           \
   {                                                                                                \
-#name, WK_KERNEL_ORDERED | WK_KERNEL_RUNS_EMPTY, .prepare = prepare, .run = run_##name,        \
-                                                     .describe = describe                          \
+    .name = #kind, .flags = WK_KERNEL_ORDERED | WK_KERNEL_RUNS_EMPTY, .prepare = prepare,          \
+    .run = run_##kind, .describe = describe                                                        \
   }
 
 const wk_kernel wk_all_reduce_kernel = COLLECTIVE(all_reduce);
