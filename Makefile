@@ -20,7 +20,7 @@ fixed_addresses = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 system_packages := @tools/system_packages.sh
 
 .PHONY: all dist python install package demo check test conformance test-wheel test-packaging test-pretrained
-.PHONY: test-huge test-aarch64 sanitize fuzz lint format bench clean
+.PHONY: test-huge test-aarch64 test-avx512 sanitize fuzz lint format bench clean
 .PHONY: test-random sanitize-threads coverage record-api
 # The targets share build/, and each is parallel in itself.
 .NOTPARALLEL:
@@ -90,6 +90,12 @@ test-huge:
 test-aarch64:
 	@tools/test_aarch64.sh build-aarch64
 
+test-avx512:
+	$(system_packages) build test
+	@tools/build.sh build-avx512 -DWICK_TESTS=ON -DWICK_EMULATE_AVX512=ON wick kernel_tests
+	$(ctest) build-avx512 --label-regex kernels $(CTEST_ARGS)
+	build-avx512/wick opcheck --checks isa
+
 sanitize:
 	$(system_packages) build test mpi
 	@tools/build.sh build-sanitize -DWICK_TESTS=ON -DWICK_SANITIZE=address,undefined \
@@ -139,5 +145,5 @@ bench:
 	$(PYTHON) -m bench $(ARGS)
 
 clean:
-	rm -rf build build-fuzz build-sanitize build-threads build-coverage build-aarch64
+	rm -rf build build-fuzz build-sanitize build-threads build-coverage build-aarch64 build-avx512
 	rm -rf .mypy_cache .pytest_cache .ruff_cache

@@ -15,6 +15,15 @@ set(avx2_dot_flags -mavxvnni)
 set(avx512_dot_flags -mavx512vnni)
 set(neon_dot_flags -march=armv8.2-a+dotprod)
 
+option(WICK_EMULATE_AVX512 "For tests: run the AVX-512 and VNNI kernels on AVX2, slowly" OFF)
+if(WICK_EMULATE_AVX512)
+  set(emulation --include=${PROJECT_SOURCE_DIR}/tests/emulated_avx512.h)
+  set(avx512_flags ${avx2_flags} ${emulation} -DWK_EMULATED_AVX512 -Wno-psabi)
+  set(avx2_dot_flags ${emulation} -Wno-psabi)
+  set(avx512_dot_flags "")
+  set_property(SOURCE src/base/cpu.c PROPERTY COMPILE_DEFINITIONS WK_EMULATED_AVX512)
+endif()
+
 function(wick_add_kernels variant isa)
   string(TOUPPER ${isa} upper_isa)
   set(target wick_kernels_${variant})
@@ -23,6 +32,10 @@ function(wick_add_kernels variant isa)
   target_compile_definitions(${target} PRIVATE WK_ISA_SUFFIX=${variant} WK_BUILD_${upper_isa})
   target_compile_options(${target} PRIVATE ${${isa}_flags}
                                            $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O3>)
+  if(WICK_EMULATE_AVX512 AND isa STREQUAL avx512)
+    # Vectors that fit no register take the optimiser minutes.
+    target_compile_options(${target} PRIVATE -Og)
+  endif()
   set(kernel_objects ${kernel_objects} $<TARGET_OBJECTS:${target}> PARENT_SCOPE)
 endfunction()
 

@@ -38,6 +38,9 @@ static unsigned detect_isas(void) {
   if (!__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx)) return isas;
   if (!has_all(saved, SAVES_YMM) || !has_all(ebx, bit_AVX2)) return isas;
   isas |= 1u << WK_ISA_AVX2;
+#ifdef WK_EMULATED_AVX512
+  isas |= 1u << WK_ISA_AVX512 | (1u << WK_ISA_AVX2 | 1u << WK_ISA_AVX512) << DOT_PRODUCTS;
+#endif
   if (has_all(saved, SAVES_ZMM) &&
       has_all(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
     isas |= 1u << WK_ISA_AVX512;

@@ -4,7 +4,7 @@
 
 #include "kernels/simd/simd.h"
 
-#if defined(WK_BUILD_AVX512)
+#if defined(WK_BUILD_AVX512) && !defined(WK_EMULATED_AVX512)
 #define SLEEF(name) Sleef_##name##d8_u10avx512f
 #elif defined(WK_BUILD_AVX2)
 #define SLEEF(name) Sleef_##name##d4_u10avx2

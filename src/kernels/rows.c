@@ -74,7 +74,7 @@ WK_BINARY_ROW(le_f32, uint8_t, float, a <= b)
 WK_WHERE_ROW(where_f32, float)
 
 /* SLEEF's functions that are good to 1 ulp. Without them, these opcodes are computed in float64. */
-#if defined(WK_BUILD_AVX512)
+#if defined(WK_BUILD_AVX512) && !defined(WK_EMULATED_AVX512)
 #define SLEEF(name) Sleef_##name##f16_u10avx512f
 #elif defined(WK_BUILD_AVX2)
 #define SLEEF(name) Sleef_##name##f8_u10avx2

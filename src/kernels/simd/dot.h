@@ -65,7 +65,7 @@ static WK_INLINE wk_vi32 wk_vdot_quads(wk_vi32 sum, wk_vi32 a, wk_vi32 b) {
 #endif
 }
 
-#elif defined(WK_BUILD_AVX2) || defined(WK_BUILD_AVX512)
+#elif defined(WK_BUILD_AVX2) || (defined(WK_BUILD_AVX512) && !defined(WK_EMULATED_AVX512))
 
 #define WK_DOT_BYTES 0
 /* Spelled out for the reason that wk_vaccumulate is. */

@@ -67,7 +67,7 @@ static WK_INLINE void wk_vstore(float *p, wk_vf32 v) { *(wk_unaligned_vf32 *)p =
 
 /* Stops the compiler from loading a vector again for each use, as it likes to on x86. */
 static WK_INLINE wk_vf32 wk_vin_register(wk_vf32 v) {
-#if defined(__x86_64__)
+#if defined(__x86_64__) && !defined(WK_EMULATED_AVX512)
   __asm__("" : "+v"(v));
 #endif
   return v;
