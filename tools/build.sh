@@ -25,9 +25,8 @@ done
 if [ ! -f "$folder/CMakeCache.txt" ] && [ -z "${CMAKE_GENERATOR:-}" ] && command -v ninja >/dev/null; then
   set -- "$@" -G Ninja
 fi
-if [ $# -gt 0 ] || [ -n "${CMAKE_OPTIONS:-}" ] || [ ! -f "$folder/cmake_install.cmake" ]; then
-  cmake -S . -B "$folder" --log-level=WARNING ${CMAKE_OPTIONS:-} "$@" >/dev/null
-fi
+# Every time, so that it finds what has been installed since, such as Python's headers or MPI.
+cmake -S . -B "$folder" --log-level=WARNING ${CMAKE_OPTIONS:-} "$@" >/dev/null
 
 # An outer make's flags would fight with the generated one's.
 unset MAKEFLAGS MAKELEVEL
