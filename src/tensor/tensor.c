@@ -56,7 +56,7 @@ bool wk_geometry_measure(const wk_geometry *geo, size_t *bytes) {
     return wk_fail(WK_ERR_ARGUMENT, "%d is not a dtype", (int)geo->dtype);
   if (!wk_sizes_check(geo->dtype, geo->rank, geo->sizes)) return false;
 
-  int64_t end, reach;
+  int64_t end = 0, reach;
   bool valid = geo->offset >= 0 && wk_add_fits(geo->offset, 1, &end);
   for (int d = 0; valid && d < geo->rank; d++)
     valid = geo->strides[d] >= 0 &&
