@@ -18,9 +18,11 @@ ctest --output-on-failure --parallel "$jobs" --test-dir "$folder" ${CTEST_ARGS:-
   ${ARGS:-tests/parity tests/python tests/conformance tests/random_programs} || status=1
 sh -c "${ALSO:-}" || status=1
 
-# Threads race on the counters, which can leave one negative.
+# Threads race on the counters, which can leave one negative. gcovr cannot merge the builds of a
+# kernel file, whose functions lie on different lines, so only AVX2's or NEON's is counted.
 mkdir -p "$folder/report"
 gcovr -j "$jobs" --root . --filter src/ --gcov-ignore-parse-errors --object-directory "$folder" \
+  --exclude-directories '.*wick_kernels_(scalar|avx512|.*_dot).*' \
   --sort-uncovered --txt "$folder/report/lines.txt" --html-details "$folder/report/index.html" \
   --print-summary "$folder" | grep '^lines'
 echo "By file: $folder/report/lines.txt and $folder/report/index.html"

@@ -17,6 +17,7 @@ from torch.testing import assert_close
 import wick
 
 ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(wick.__file__).parents[2]
 both_modes = pytest.mark.parametrize("eager", [False, True], ids=["planned", "eager"])
 
 
@@ -30,7 +31,7 @@ class Function(nn.Module):
 
 
 def example(name, *arguments):
-    command = [ROOT / "build/examples" / name, *arguments]
+    command = [BUILD / "examples" / name, *arguments]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 

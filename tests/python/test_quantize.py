@@ -11,7 +11,7 @@ from torch import nn
 
 import wick
 
-WICK = Path(__file__).resolve().parents[2] / "build" / "wick"
+WICK = Path(wick.__file__).parents[2] / "wick"
 # The error's norm over the result's.
 BOUNDS = {"int8": 0.02, "int4": 0.2}
 
