@@ -3,7 +3,7 @@
 
 #include "plugin.h"
 
-static wk_box random_tensor(wk_sampler *s, double low, double high, int64_t rank,
+static wk_box random_tensor(wk_sampler *s, double low, double high, int rank,
                             const int64_t *sizes) {
   return wk_box_tensor(s->random(s, s->dtype, (wk_opinfo_range){low, high}, rank, sizes));
 }

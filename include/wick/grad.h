@@ -52,7 +52,8 @@ typedef struct wk_training_options {
   double weight_decay;  /* by default none, for AdamW too */
   double momentum;      /* of SGD */
   bool nesterov;
-  double beta1, beta2, epsilon; /* of AdamW; by default 0.9, 0.999 and 1e-8 */
+  /* Of AdamW; by default 0.9, 0.999 and 1e-8. As 0 means the default, give DBL_MIN for none. */
+  double beta1, beta2, epsilon;
 } wk_training_options;
 
 /* Makes a program each run of which is one step of training: it has the inputs and outputs of

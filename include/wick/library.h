@@ -28,7 +28,7 @@ typedef struct wk_library wk_library;
 
 /* A library that has registered nothing yet. On failure `*library` is NULL. */
 WK_API wk_status wk_library_new(wk_library **library);
-/* Releases all of its registrations, and frees it. Ignores NULL. */
+/* Releases all of its registrations, and frees it. Accepts NULL. */
 WK_API void wk_library_free(wk_library *library);
 
 /* Adds what a script file or a shared object registers: all of it, or on failure nothing. A shared
@@ -44,7 +44,7 @@ WK_API wk_status wk_plugin_register(wk_library *library);
  * until it is released or the library is freed. */
 typedef struct wk_registration wk_registration;
 
-/* Undoes a registration, in any order. Ignores NULL. */
+/* Undoes a registration, in any order. Accepts NULL. */
 WK_API void wk_registration_release(wk_registration *handle);
 
 /* Defines an operator by a schema in PyTorch's grammar. Its name, here and below, must have the

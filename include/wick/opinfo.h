@@ -59,7 +59,7 @@ typedef struct wk_opinfo_decorator {
 typedef struct wk_sampler {
   wk_dtype dtype; /* the one to make samples for */
   /* Seeded, row-major and uniform. A zeroed range means the OpInfo's domain. */
-  wk_tensor *(*random)(struct wk_sampler *self, wk_dtype dtype, wk_opinfo_range range, int64_t rank,
+  wk_tensor *(*random)(struct wk_sampler *self, wk_dtype dtype, wk_opinfo_range range, int rank,
                        const int64_t *sizes);
   /* A call's arguments, as for wk_operator_call. */
   void (*add)(struct wk_sampler *self, const wk_box *args, int count);
@@ -130,7 +130,7 @@ typedef struct wk_opinfo {
 WK_API wk_status wk_opinfo_db_global(wk_opinfo_db **db);
 /* An empty database of your own. */
 WK_API wk_status wk_opinfo_db_new(wk_opinfo_db **db);
-/* Ignores NULL and the global database. */
+/* Accepts NULL, and leaves the global database alone. */
 WK_API void wk_opinfo_db_free(wk_opinfo_db *db);
 
 /* Entries in the order of their adding, with their flags and other defaults filled in. They last as
@@ -192,7 +192,7 @@ typedef struct wk_opinfo_options {
   const char *dtypes; /* default "all" */
   uint64_t seed;
   void (*report)(void *user, const wk_opinfo_outcome *outcome); /* optional */
-  void *user;
+  void *report_user;
 } wk_opinfo_options;
 
 /* Runs the checks of a database's entry. `options` may be NULL. If any fails, the status is

@@ -54,7 +54,7 @@ WK_API wk_tensor *wk_sharded_from_full(wk_group *group, const wk_sharding *shard
 /* From this rank's shards, in the sharding's order, which are copied. Unless it is an enumeration,
  * a rank has one, and may leave it out if it is empty. `sizes` are those of the whole. */
 WK_API wk_tensor *wk_sharded_from_local(wk_group *group, const wk_sharding *sharding,
-                                        wk_dtype dtype, int64_t rank, const int64_t *sizes,
+                                        wk_dtype dtype, int rank, const int64_t *sizes,
                                         wk_tensor *const *shards, int count);
 
 /* Fills `local` in place, with the elements of `shard`. To fail, it leaves an error pending. */
@@ -62,7 +62,7 @@ typedef void wk_shard_initializer(void *user, const wk_shard *shard, wk_tensor *
 /* Calls `initialize` on each of this rank's shards, so no rank ever has the whole. With NULL the
  * elements are zero. */
 WK_API wk_tensor *wk_sharded_from_initializer(wk_group *group, const wk_sharding *sharding,
-                                              wk_dtype dtype, int64_t rank, const int64_t *sizes,
+                                              wk_dtype dtype, int rank, const int64_t *sizes,
                                               wk_shard_initializer *initialize, void *user);
 
 /* ---- Moving its elements. These are collective, and can be differentiated. ---- */

@@ -59,7 +59,7 @@ WK_API void wk_release(void *object);
 typedef struct wk_tensor wk_tensor;
 
 /* A row-major tensor whose elements are not initialised. */
-WK_API wk_tensor *wk_tensor_empty(wk_dtype dtype, int64_t rank, const int64_t *sizes);
+WK_API wk_tensor *wk_tensor_empty(wk_dtype dtype, int rank, const int64_t *sizes);
 /* A row-major tensor with a copy of the array's elements. */
 WK_API wk_tensor *wk_tensor_from_array(const wk_array *array);
 

@@ -88,8 +88,7 @@ WK_API wk_status wk_program_extra_file(wk_program *program, const char *name, co
 typedef enum wk_role {
   WK_ROLE_INPUT,  /* the leaves of the arguments, without those that the export froze */
   WK_ROLE_OUTPUT, /* the leaves of the result */
-  WK_ROLE_STATE /* the weights that a run may write, and the attributes that TorchScript may assign
-                 */
+  WK_ROLE_STATE   /* the weights that a run may write, and TorchScript's assigned attributes */
 } wk_role;
 
 typedef enum wk_kind {
@@ -166,8 +165,8 @@ WK_API void wk_runner_free(wk_runner *runner);
  * state is as it was; if the program failed midway, any of its writes may have happened. */
 WK_API wk_status wk_runner_run(wk_runner *runner, const wk_array *inputs, int input_count);
 
-/* The same, and then each output lies in the caller's array, which must have its dtype and sizes.
- * An array with the rank WK_NO_RANK is skipped. */
+/* The same, and then each output lies in the caller's array, which must have its dtype and sizes,
+ * and may be an input's. An array with the rank WK_NO_RANK is skipped. */
 WK_API wk_status wk_runner_run_into(wk_runner *runner, const wk_array *inputs, int input_count,
                                     const wk_array *outputs, int output_count);
 

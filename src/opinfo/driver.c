@@ -139,7 +139,7 @@ static void close_tallies(driver *d, wk_dtype dtype) {
       if (outcome.verdict == WK_OPINFO_FAILED && d->first_failure.length == 0)
         wk_text_printf(&d->first_failure, "the check '%s' fails for %s: %s", outcome.check,
                        wk_dtype_name(dtype), outcome.message);
-      if (d->options.report) d->options.report(d->options.user, &outcome);
+      if (d->options.report) d->options.report(d->options.report_user, &outcome);
     }
     wk_text_free(&t->failure);
   }

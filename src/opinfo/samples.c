@@ -29,8 +29,8 @@ static wk_box random_number(wk_samples *samples, wk_dtype dtype, wk_opinfo_range
                                     : wk_box_float(real);
 }
 
-wk_tensor *wk_samples_tensor(wk_samples *samples, wk_dtype dtype, wk_opinfo_range range,
-                             int64_t rank, const int64_t *sizes) {
+wk_tensor *wk_samples_tensor(wk_samples *samples, wk_dtype dtype, wk_opinfo_range range, int rank,
+                             const int64_t *sizes) {
   if (range.low == 0 && range.high == 0) range = samples->info->domain;
   wk_tensor *tensor = wk_tensor_empty(dtype, rank, sizes);
   for (int64_t i = 0, count = wk_tensor_numel(tensor); i < count; i++)
@@ -64,8 +64,8 @@ void wk_samples_add(wk_samples *samples, const wk_sample_call *call) {
 
 /* ---- The sampler that generators are given ---- */
 
-static wk_tensor *sampler_random(wk_sampler *self, wk_dtype dtype, wk_opinfo_range range,
-                                 int64_t rank, const int64_t *sizes) {
+static wk_tensor *sampler_random(wk_sampler *self, wk_dtype dtype, wk_opinfo_range range, int rank,
+                                 const int64_t *sizes) {
   return wk_samples_tensor((wk_samples *)self, dtype, range, rank, sizes);
 }
 

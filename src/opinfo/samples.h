@@ -37,8 +37,8 @@ typedef struct wk_sample_call {
 void wk_sample_call_push(wk_sample_call *call, const char *name, wk_box value);
 void wk_samples_add(wk_samples *samples, const wk_sample_call *call);
 
-wk_tensor *wk_samples_tensor(wk_samples *samples, wk_dtype dtype, wk_opinfo_range range,
-                             int64_t rank, const int64_t *sizes);
+wk_tensor *wk_samples_tensor(wk_samples *samples, wk_dtype dtype, wk_opinfo_range range, int rank,
+                             const int64_t *sizes);
 
 /* notation.c. Adds one call of a text such as an OpInfo's `calls` to `call`. Returns the text after
  * it, which is "" after the last call and after a failure. */

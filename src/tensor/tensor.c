@@ -135,7 +135,7 @@ static wk_tensor *allocate(const wk_geometry *geo, bool fake) {
 
 wk_tensor *wk_tensor_empty_strided(const wk_geometry *geo) { return allocate(geo, fake_mode); }
 
-wk_tensor *wk_tensor_empty(wk_dtype dtype, int64_t rank, const int64_t *sizes) {
+wk_tensor *wk_tensor_empty(wk_dtype dtype, int rank, const int64_t *sizes) {
   if (!wk_dtype_is_valid(dtype))
     return wk_fail_null(WK_ERR_ARGUMENT, "%d is not a dtype", (int)dtype);
   if (rank > 0 && !sizes) return wk_fail_null(WK_ERR_ARGUMENT, "the argument 'sizes' is NULL");
@@ -153,12 +153,12 @@ wk_tensor *wk_tensor_empty_like(wk_tensor *like, wk_dtype dtype) {
   return allocate(&geo, fake_mode);
 }
 
-wk_tensor *wk_tensor_host(wk_dtype dtype, int64_t rank, const int64_t *sizes) {
+wk_tensor *wk_tensor_host(wk_dtype dtype, int rank, const int64_t *sizes) {
   wk_geometry geo;
   return wk_geometry_init(&geo, dtype, rank, sizes) ? allocate(&geo, false) : NULL;
 }
 
-wk_tensor *wk_tensor_literal(wk_dtype dtype, int64_t rank, const int64_t *sizes, const void *data) {
+wk_tensor *wk_tensor_literal(wk_dtype dtype, int rank, const int64_t *sizes, const void *data) {
   wk_tensor *tensor = wk_tensor_host(dtype, rank, sizes);
   if (!tensor) return NULL;
   if (tensor->storage->bytes) memcpy(tensor->storage->data, data, tensor->storage->bytes);

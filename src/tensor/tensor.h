@@ -70,9 +70,9 @@ wk_tensor *wk_tensor_empty_strided(const wk_geometry *geo);
 wk_tensor *wk_tensor_empty_like(wk_tensor *like, wk_dtype dtype);
 
 /* A row-major tensor that has data even in fake mode, for the caller to fill at once. */
-wk_tensor *wk_tensor_host(wk_dtype dtype, int64_t rank, const int64_t *sizes);
+wk_tensor *wk_tensor_host(wk_dtype dtype, int rank, const int64_t *sizes);
 /* A read-only copy of `data`. Results are writable, so an operator returns a clone of it. */
-wk_tensor *wk_tensor_literal(wk_dtype dtype, int64_t rank, const int64_t *sizes, const void *data);
+wk_tensor *wk_tensor_literal(wk_dtype dtype, int rank, const int64_t *sizes, const void *data);
 
 /* The tensor that holds this one's history: its base, or itself. */
 static inline wk_tensor *wk_tensor_root(wk_tensor *tensor) {

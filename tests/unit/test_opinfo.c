@@ -276,7 +276,7 @@ static void assert_verdicts(wk_opinfo info, const char *expected) {
   info.calls = "T(9)";
   info.aliases = "sin";
   char verdicts[4] = "";
-  wk_opinfo_options options = {sizeof options, .report = note_verdict, .user = verdicts};
+  wk_opinfo_options options = {sizeof options, .report = note_verdict, .report_user = verdicts};
   wk_status status = wk_opinfo_check(add(&info), &options);
   assert_string_equal(verdicts, expected);
   assert_int_equal(status, strchr(expected, 'f') ? WK_ERR_RUNTIME : WK_OK);

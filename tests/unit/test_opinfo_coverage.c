@@ -77,7 +77,7 @@ static wk_text watch(const wk_opinfo *info, const char *checks) {
   wk_mode mode = {watch_call};
   wk_recorder recorder = {watch_launch, observe};
   wk_opinfo_options options = {sizeof options, checks, "int8|int64|float32|float64|complex64",
-                               .report = note_skip, .user = &lacks_a_library};
+                               .report = note_skip, .report_user = &lacks_a_library};
   launched_by_entry = (wk_text){0};
   wk_mode_push(&mode);
   wk_recorder_swap(&recorder);

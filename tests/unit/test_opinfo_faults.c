@@ -158,7 +158,7 @@ static void assert_failing(wk_opinfo *entries, int count, const char *expected) 
   assert_int_equal(wk_opinfo_db_add_table(db, &(wk_opinfo_table){sizeof *entries, count, entries}),
                    WK_OK);
   wk_text failed = {0};
-  wk_opinfo_options options = {sizeof options, .report = note_failure, .user = &failed};
+  wk_opinfo_options options = {sizeof options, .report = note_failure, .report_user = &failed};
   wk_status status = wk_opinfo_check(wk_opinfo_db_at(db, count - 1), &options);
   if (strcmp(wk_text_string(&failed), expected) != 0 || (status == WK_OK) != !*expected)
     fail_msg("\"%s\" failed instead of \"%s\": %s", wk_text_string(&failed), expected,

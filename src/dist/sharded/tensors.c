@@ -13,7 +13,7 @@ typedef struct draft {
 
 /* The local tensor is not initialised. */
 static bool begin(draft *d, const wk_group *group, const wk_sharding *sharding, wk_dtype dtype,
-                  int64_t rank, const int64_t *sizes) {
+                  int rank, const int64_t *sizes) {
   if (wk_failed() || !wk_api_require(group, "group") || !wk_api_require(sharding, "sharding") ||
       (rank > 0 && !wk_api_require(sizes, "sizes")) ||
       !wk_api_read_options(&d->sharding, sizeof d->sharding, sharding) ||
@@ -83,7 +83,7 @@ static void fill_with_zeros(void *unused, const wk_shard *shard, wk_tensor *loca
 }
 
 wk_tensor *wk_sharded_from_initializer(wk_group *group, const wk_sharding *sharding, wk_dtype dtype,
-                                       int64_t rank, const int64_t *sizes,
+                                       int rank, const int64_t *sizes,
                                        wk_shard_initializer *initialize, void *user) {
   draft d;
   if (!begin(&d, group, sharding, dtype, rank, sizes)) return NULL;
@@ -111,7 +111,7 @@ static void take_given(void *user, const wk_shard *shard, wk_tensor *local) {
 }
 
 wk_tensor *wk_sharded_from_local(wk_group *group, const wk_sharding *sharding, wk_dtype dtype,
-                                 int64_t rank, const int64_t *sizes, wk_tensor *const *shards,
+                                 int rank, const int64_t *sizes, wk_tensor *const *shards,
                                  int count) {
   draft d;
   if (!begin(&d, group, sharding, dtype, rank, sizes) ||

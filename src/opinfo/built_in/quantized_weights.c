@@ -6,7 +6,7 @@
 /* A panel and a part of one; two groups and a part. */
 enum { CHANNELS = 21, DEPTH = 70 };
 
-static wk_box uniform(wk_sampler *s, wk_dtype dtype, double low, double high, int64_t rank,
+static wk_box uniform(wk_sampler *s, wk_dtype dtype, double low, double high, int rank,
                       const int64_t *sizes) {
   return wk_box_tensor(s->random(s, dtype, (wk_opinfo_range){low, high}, rank, sizes));
 }
