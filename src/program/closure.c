@@ -5,6 +5,7 @@
 #include "passes/passes.h"
 #include "program/attributes.h"
 #include "tensor/sharing.h"
+#include "tensor/wrapper.h"
 
 static void finalize_closure(void *self) {
   wk_closure *function = self;
@@ -25,12 +26,30 @@ wk_list *wk_closure_inputs(const wk_closure *function, const wk_box *args, int c
   return inputs;
 }
 
+bool wk_closure_check_state(const wk_closure *function, const wk_list *given, const wk_list *used) {
+  for (int i = function->input_count; i < function->count; i++) {
+    int at = function->targets[i];
+    const wk_tensor *before = given->at[at].tensor, *after = used->at[at].tensor;
+    if (before->storage != after->storage || !wk_geometry_equal(&before->geo, &after->geo))
+      return wk_fail(WK_ERR_UNSUPPORTED,
+                     "the program changes the sizes, strides or storage of '%s' in place, but "
+                     "only the elements of state can change",
+                     function->archive->inputs[at].name);
+  }
+  return true;
+}
+
 static wk_box call_closure(wk_callable *self, const wk_box *args, int count) {
   const wk_closure *function = (const wk_closure *)self;
-  const wk_list *inputs = wk_closure_inputs(function, args, count);
-  if (!inputs) return WK_INVALID;
-  return wk_closure_finish(function,
-                           wk_callable_call(&function->graph->callable, inputs->at, inputs->count));
+  const wk_list *given = wk_closure_inputs(function, args, count);
+  wk_list *used = given ? wk_box_list(given->at, given->count).list : NULL;
+  for (int i = function->input_count; used && i < count; i++)
+    wk_list_set(used, function->targets[i], wk_box_tensor(wk_tensor_alias(args[i].tensor)));
+  if (wk_failed()) return WK_INVALID;
+  wk_box outputs = wk_callable_call(&function->graph->callable, used->at, used->count);
+  return wk_box_ok(outputs) && wk_closure_check_state(function, given, used)
+             ? wk_closure_finish(function, outputs)
+             : WK_INVALID;
 }
 
 bool wk_program_make_function(wk_program *program) {
@@ -45,6 +64,7 @@ bool wk_program_make_function(wk_program *program) {
   if (program->origin)
     function->finish_output = ((const wk_closure *)program->origin->function)->finish_output;
   function->count = count;
+  function->input_count = program->ports[WK_ROLE_INPUT].count;
   for (int i = 0; i < count; i++) function->targets[i] = program->targets.at[i];
   program->function = wk_retain(function);
   return true;

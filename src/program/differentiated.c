@@ -105,7 +105,9 @@ static wk_box evaluate(evaluation *e, const wk_box *args, int count) {
 
   wk_box outputs = wk_tree_flatten(
       wk_callable_call(&d->forward->graph->callable, e->inputs->at, e->inputs->count));
-  if (!wk_box_ok(outputs) || !backward(e, outputs.list, args + d->input_count)) return WK_INVALID;
+  if (!wk_box_ok(outputs) || !wk_closure_check_state(d->forward, e->given, e->inputs) ||
+      !backward(e, outputs.list, args + d->input_count))
+    return WK_INVALID;
   wk_box results = wk_box_list(NULL, 0);
   for (int k = 0; k < d->wrt_count; k++)
     if (!wk_list_append(results.list, gradient_result(e, k))) return WK_INVALID;

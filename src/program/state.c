@@ -25,11 +25,7 @@ bool wk_runner_copy_state(wk_runner *runner) {
   return !wk_failed();
 }
 
-static void restore(wk_tensor *tensor, const wk_tensor *initial) {
-  /* Only set_ and resize_ can have swapped the storage for one of another size. */
-  if (tensor->storage->bytes < initial->storage->bytes || !wk_tensors_same_class(tensor, initial))
-    return;
-  tensor->geo = initial->geo;
+static void restore(const wk_tensor *tensor, const wk_tensor *initial) {
   for (int i = 0; tensor->wrapper && i < tensor->wrapper->count; i++)
     restore(tensor->wrapper->tensors[i], initial->wrapper->tensors[i]);
   if (initial->storage->data)

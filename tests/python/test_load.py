@@ -129,6 +129,39 @@ def test_state_ports_and_extra_files(eager):
     assert total.tolist() == [10, 20, 30]
 
 
+class Reshaping(torch.nn.Module):
+    def __init__(self, change):
+        super().__init__()
+        self.change = change
+        self.register_buffer("kept", torch.arange(4.0).reshape(2, 2))
+
+    def forward(self, x):
+        self.change(self.kept, x)
+        return self.kept + x
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda kept, x: kept.t_(), lambda kept, x: kept.unsqueeze_(0), lambda kept, x: kept.set_(x)],
+)
+def test_state_that_a_run_would_reshape_or_move_is_refused(change, tmp_path):
+    x, path = torch.ones(2, 2), tmp_path / "model.pt2"
+    torch.export.save(torch.export.export(Reshaping(change), (x,)), path)
+    for model in [wick.load(path), wick.load(path, eager=True), wick.load(path).gradient()]:
+        with pytest.raises(wick.Error, match=r"'kept' in place|cannot change its storage"):
+            model(x)
+        assert model.state["kept"].tolist() == [[0, 1], [2, 3]]
+
+
+def test_state_may_be_reshaped_for_a_while(tmp_path):
+    x, path = torch.ones(2, 2), tmp_path / "model.pt2"
+    module = Reshaping(lambda kept, x: kept.t_()[0].add_(x[0]) + kept.t_())
+    torch.export.save(torch.export.export(module, (x,)), path)
+    model, expected = wick.load(path), torch.export.load(path).module()
+    for _ in range(2):
+        torch.testing.assert_close(model(x), expected(x))
+
+
 def test_weights_and_entries_are_chosen(tmp_path):
     save_file({"gain": np.float32([7, 8, 9])}, tmp_path / "w.safetensors")
     model = wick.load(ACCUMULATOR, weights=tmp_path / "w.safetensors", copy=True)
