@@ -112,14 +112,7 @@ void wk_attributes_forget(wk_runner *runner) {
     wk_box_release(runner->arguments[--runner->argument_count]);
 }
 
-static wk_box copy_of(const wk_array *array) {
-  wk_geometry geo;
-  wk_tensor *tensor =
-      wk_array_geometry(array, &geo) ? wk_tensor_host(geo.dtype, geo.rank, geo.sizes) : NULL;
-  wk_box copy = wk_box_tensor(tensor);
-  wk_array target = wk_array_of_box(&copy);
-  return tensor && wk_array_copy(&target, array) ? copy : WK_INVALID;
-}
+static wk_box copy_of(const wk_array *array) { return wk_box_tensor(wk_tensor_from_array(array)); }
 
 /* A number that varies is an operand of the plan, unless it decides a size or a branch. */
 static wk_box own_leaf(wk_box leaf) {

@@ -2,12 +2,9 @@
 #include "program/runner.h"
 
 #include "dispatch/dispatch.h"
-#include "prims/copy.h"
 #include "prims/generator.h"
-#include "program/array.h"
 #include "program/attributes.h"
 #include "tensor/tree.h"
-#include "tensor/wrapper.h"
 
 static void finalize_runner(void *self) {
   wk_runner *runner = self;
@@ -95,15 +92,6 @@ static bool run(wk_runner *runner, const wk_array *inputs, int count) {
          wk_runner_run_bound(runner);
 }
 
-static bool output_array(const wk_list *outputs, int index, wk_array *array) {
-  const wk_subclass *subclass = wk_tensor_subclass(wk_unbox_tensor(outputs->at[index]));
-  if (subclass)
-    return wk_fail(WK_ERR_ARGUMENT, "output %d is a %s, which only wk_runner_call can give", index,
-                   subclass->name);
-  *array = wk_array_of_box(&outputs->at[index]);
-  return true;
-}
-
 bool wk_runner_conclude(wk_runner *runner) {
   wk_peers *peers = runner ? runner->program->peers : NULL;
   if (peers && !peers->conclude(peers)) runner->outputs = NULL;
@@ -117,25 +105,11 @@ wk_status wk_runner_run(wk_runner *runner, const wk_array *inputs, int input_cou
   return wk_error_take(NULL);
 }
 
-static bool copy_outputs(const wk_list *outputs, const wk_array *targets, int count) {
-  if (count != outputs->count)
-    return wk_fail(WK_ERR_ARGUMENT, "the program gave %d outputs, but there is room for %d",
-                   outputs->count, count);
-  for (int i = 0; i < count; i++) {
-    if (targets[i].rank == WK_NO_RANK) continue;
-    wk_array output;
-    if (!output_array(outputs, i, &output)) return false;
-    if (output.rank == WK_NO_RANK) return wk_fail(WK_ERR_ARGUMENT, "output %d is None", i);
-    if (!wk_array_copy(&targets[i], &output)) return wk_error_prefix("output %d", i);
-  }
-  return true;
-}
-
 wk_status wk_runner_run_into(wk_runner *runner, const wk_array *inputs, int input_count,
                              const wk_array *outputs, int output_count) {
   wk_error_take(NULL);
   if ((output_count == 0 || wk_api_require(outputs, "outputs")) &&
-      run(runner, inputs, input_count) && !copy_outputs(runner->outputs, outputs, output_count))
+      run(runner, inputs, input_count) && !wk_runner_copy_outputs(runner, outputs, output_count))
     runner->outputs = NULL;
   wk_runner_conclude(runner);
   return wk_error_take(NULL);
@@ -162,52 +136,6 @@ wk_status wk_runner_set_timeout(wk_runner *runner, double seconds) {
   wk_error_take(NULL);
   if (wk_api_require(runner, "runner")) wk_watch_set_timeout(&runner->context.watch, seconds);
   return wk_error_take(NULL);
-}
-
-int wk_runner_output_count(const wk_runner *runner) {
-  return runner && runner->outputs ? runner->outputs->count : 0;
-}
-
-wk_status wk_runner_output(const wk_runner *runner, int index, wk_array *output) {
-  wk_error_take(NULL);
-  int count = wk_runner_output_count(runner);
-  if (index < 0 || index >= count)
-    wk_fail(WK_ERR_ARGUMENT, "there is no output %d: the last run gave %d", index, count);
-  else if (wk_api_require(output, "output"))
-    output_array(runner->outputs, index, output);
-  return wk_error_take(NULL);
-}
-
-static bool is_elsewhere(void *storage, wk_tensor *plain) { return plain->storage != storage; }
-
-/* Whether the run allocated this storage, as one with no plan or with several regions does. */
-static bool is_fresh(const wk_runner *runner, wk_storage *storage) {
-  for (int i = 0; i < runner->input_count + runner->state_count; i++) {
-    wk_tensor *argument = wk_unbox_tensor(runner->arguments[i]);
-    if (argument && !wk_tensor_visit_plain(argument, is_elsewhere, storage)) return false;
-  }
-  return storage->owns_data && storage->kind == WK_STORAGE_VARIABLE;
-}
-
-/* NULL, with no error, if the memory is not the run's to hand over. */
-static wk_storage *hand_over(const wk_runner *runner, wk_storage *storage) {
-  if (is_fresh(runner, storage)) return storage;
-  wk_storage *block = runner->executor ? wk_executor_result_block(runner->executor, storage) : NULL;
-  return block ? wk_storage_borrow(storage->data, storage->bytes, WK_STORAGE_VARIABLE, block)
-               : NULL;
-}
-
-static wk_storage *hand_over_or_clone(void *runner, wk_storage *storage) {
-  wk_storage *kept = hand_over(runner, storage);
-  return kept || wk_failed() ? kept : wk_storage_clone(storage);
-}
-
-wk_tensor *wk_runner_keep_output(const wk_runner *runner, int index) {
-  wk_tensor *output = runner->outputs->at[index].tensor;
-  if (output->wrapper) return wk_tensor_map_storages(output, hand_over_or_clone, (void *)runner);
-  wk_storage *kept = hand_over(runner, output->storage);
-  return kept ? wk_tensor_over(kept, &output->geo)
-              : wk_tensor_copy(wk_tensor_empty_like(output, output->geo.dtype), output);
 }
 
 void wk_runner_seed(wk_runner *runner, uint64_t seed) {

@@ -45,6 +45,9 @@ bool wk_runner_begin_binding(wk_runner *runner, const void *inputs, int count);
 /* Runs the program on `arguments`, and sets `outputs`. */
 bool wk_runner_run_bound(wk_runner *runner);
 
+/* Fills the caller's arrays with the last run's outputs. */
+bool wk_runner_copy_outputs(const wk_runner *runner, const wk_array *targets, int count);
+
 /* An output of the last run, as a tensor that the caller may keep and write. Memory that the run
  * filled is handed over; a view of an input, of state or of a constant is copied. */
 wk_tensor *wk_runner_keep_output(const wk_runner *runner, int index);

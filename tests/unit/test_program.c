@@ -126,6 +126,19 @@ static void inputs_and_outputs_may_have_any_strides(void **state) {
   wk_runner_free(runner);
 }
 
+static void outputs_may_overwrite_the_inputs_that_they_are_views_of(void **state) {
+  wk_runner *runner = runner_of(wk_test_load_script("def f(x: Tensor) -> Tuple[Tensor, Tensor]:\n"
+                                                    "    return x + 10, x.t()\n"));
+  float square[] = {1, 2, 3, 4}, other[4];
+  wk_array x = ARRAY(square, WK_FLOAT32, 2, 2), y = ARRAY(other, WK_FLOAT32, 2, 2);
+  assert_ok(wk_runner_run_into(runner, INPUTS(x), INPUTS(y, x)));
+  assert_holds(x, 1, 3, 2, 4);
+  assert_ok(wk_runner_run_into(runner, INPUTS(x), INPUTS(x, y)));
+  assert_holds(x, 11, 13, 12, 14);
+  assert_holds(y, 1, 2, 3, 4);
+  wk_runner_free(runner);
+}
+
 static void bad_inputs_are_refused_by_name_and_leave_the_state_alone(void **state) {
   wk_runner *runner = runner_of(load_archive(NULL));
   float rows[27] = {0};
@@ -360,6 +373,7 @@ int main(void) {
   const struct CMUnitTest running[] = {
       WK_TEST(a_copied_program_outlives_its_source),
       WK_TEST(inputs_and_outputs_may_have_any_strides),
+      WK_TEST(outputs_may_overwrite_the_inputs_that_they_are_views_of),
       WK_TEST(bad_inputs_are_refused_by_name_and_leave_the_state_alone),
       WK_TEST(each_runner_has_its_own_state_which_views_share),
       WK_TEST(replacement_weights_show_through_views),
