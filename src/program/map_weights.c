@@ -1,11 +1,13 @@
 /* Putting other tensors, mostly wrappers, in the place of a program's weights. */
 #include "program/program.h"
 #include "tensor/memo.h"
+#include "tensor/sharing.h"
 
 typedef struct mapping {
   wk_program *program;
   const wk_list *before; /* the bound values as they were */
   wk_storage_memo constants;
+  wk_sharers sharers; /* among those */
 } mapping;
 
 static wk_storage *as_constant(wk_storage *storage) {
@@ -37,9 +39,7 @@ static bool replace(mapping *m, int index, wk_tensor *fresh) {
   const wk_tensor *old = m->before->at[index].tensor;
   if (!check_like(fresh, old)) return false;
   wk_box value = wk_box_tensor(wk_storage_memo_map(&m->constants, fresh));
-  for (int i = 0; i < m->before->count; i++) {
-    const wk_tensor *other = wk_unbox_tensor(m->before->at[i]);
-    if (!other || other->storage != old->storage) continue;
+  for (int i = index; i >= 0; i = wk_sharers_after(&m->sharers, i, index)) {
     if (!is_tied(m->before->at[i], old)) {
       if (!wk_program_is_state(m->program, index)) continue;
       return wk_fail(WK_ERR_UNSUPPORTED,
@@ -50,18 +50,19 @@ static bool replace(mapping *m, int index, wk_tensor *fresh) {
   return true;
 }
 
-static bool is_first_of_its_ties(const wk_list *values, int index) {
-  for (int i = 0; i < index; i++)
-    if (is_tied(values->at[i], values->at[index].tensor)) return false;
+static bool is_first_of_its_ties(const mapping *m, int index) {
+  for (int i = index; i >= 0; i = wk_sharers_after(&m->sharers, i, index))
+    if (i < index && is_tied(m->before->at[i], m->before->at[index].tensor)) return false;
   return true;
 }
 
 bool wk_program_map_weights(wk_program *program, wk_weight_fn *map, void *user) {
   wk_scope scope = wk_scope_begin();
   mapping m = {program, wk_box_list(program->bound->at, program->bound->count).list, {as_constant}};
+  if (m.before) wk_sharers_link(&m.sharers, m.before->at, m.before->count);
   for (int i = 0; !wk_failed() && i < m.before->count; i++) {
     wk_tensor *old = wk_unbox_tensor(m.before->at[i]);
-    if (!old || !is_first_of_its_ties(m.before, i)) continue;
+    if (!old || !is_first_of_its_ties(&m, i)) continue;
     const char *name = program->archive ? program->archive->inputs[i].name : "";
     wk_scope step = wk_scope_begin();
     wk_tensor *fresh = map(user, name, old);
@@ -71,6 +72,7 @@ bool wk_program_map_weights(wk_program *program, wk_weight_fn *map, void *user) 
     wk_scope_end(step, NULL);
   }
   wk_storage_memo_free(&m.constants);
+  wk_free(m.sharers.at);
   wk_scope_end(scope, NULL);
   return !wk_failed();
 }

@@ -3,6 +3,7 @@
  * without sizes. So the graph is also scanned, for the usual operators, along all of its paths. */
 #include "program/weight_uses.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "dispatch/dispatch.h"
@@ -20,12 +21,26 @@ typedef struct finder {
   int64_t scanned;
 } finder;
 
-const wk_weight_use *wk_weight_uses_get(const wk_weight_uses *uses, const wk_tensor *weight) {
-  for (int i = 0; i < uses->count; i++) {
-    const wk_tensor *listed = uses->at[i].weight;
-    if (listed->storage == weight->storage && wk_geometry_equal(&listed->geo, &weight->geo))
-      return &uses->at[i];
+/* Where the uses on that storage begin, or would. */
+static int first_on(const wk_weight_uses *uses, const wk_storage *storage) {
+  int low = 0, high = uses->count;
+  while (low < high) {
+    int middle = low + (high - low) / 2;
+    if (uses->at[middle].weight->storage->id < storage->id)
+      low = middle + 1;
+    else
+      high = middle;
   }
+  return low;
+}
+
+static bool lies_on(const wk_weight_uses *uses, int index, const wk_storage *storage) {
+  return index < uses->count && uses->at[index].weight->storage == storage;
+}
+
+const wk_weight_use *wk_weight_uses_get(const wk_weight_uses *uses, const wk_tensor *weight) {
+  for (int i = first_on(uses, weight->storage); lies_on(uses, i, weight->storage); i++)
+    if (wk_geometry_equal(&uses->at[i].weight->geo, &weight->geo)) return &uses->at[i];
   return NULL;
 }
 
@@ -36,9 +51,10 @@ void wk_weight_uses_free(wk_weight_uses *uses) {
 }
 
 static void note_use(finder *f, const wk_weight_operand *operand) {
-  for (int i = 0; i < f->uses->count; i++) {
+  const wk_storage *storage = operand->tensor->storage;
+  for (int i = first_on(f->uses, storage); lies_on(f->uses, i, storage); i++) {
     wk_weight_use *use = &f->uses->at[i];
-    for (int dim = 0; dim < 2 && use->weight->storage == operand->tensor->storage; dim++) {
+    for (int dim = 0; dim < 2; dim++) {
       wk_geometry whole = wk_weight_matrix(&use->weight->geo, dim);
       if (wk_weight_first_channel(&whole, &operand->matrix) < 0) continue;
       use->channel_dim = use->order == UNUSED || use->channel_dim == dim ? dim : -1;
@@ -152,14 +168,26 @@ static void scan_graph(finder *f, const wk_graph *graph, const wk_box *args, int
   scan_block(f, graph->body, values, depth);
 }
 
+/* Of those on one storage, the program's order stays. */
+static int compare_storages(const void *a, const void *b) {
+  const wk_weight_use *x = a, *y = b;
+  uint64_t first = x->weight->storage->id, second = y->weight->storage->id;
+  return first != second ? (first > second) - (first < second) : x->order - y->order;
+}
+
 static bool list_candidates(const wk_program *program, wk_weight_uses *uses) {
+  if (!WK_RESERVE(uses, program->bound->count)) return false;
+  int count = 0;
   for (int i = 0; i < program->bound->count; i++) {
     wk_tensor *weight = wk_unbox_tensor(program->bound->at[i]);
-    if (!weight || weight->geo.rank != 2 || weight->wrapper || wk_program_is_state(program, i) ||
-        wk_weight_uses_get(uses, weight))
-      continue;
-    if (!WK_PUSH(uses, ((wk_weight_use){weight, .order = UNUSED}))) return false;
-    wk_retain(weight);
+    if (weight && weight->geo.rank == 2 && !weight->wrapper && !wk_program_is_state(program, i))
+      uses->at[count++] = (wk_weight_use){weight, .order = i};
+  }
+  if (count > 1) qsort(uses->at, (size_t)count, sizeof *uses->at, compare_storages);
+  for (int i = 0; i < count; i++) {
+    wk_tensor *weight = uses->at[i].weight;
+    if (!wk_weight_uses_get(uses, weight))
+      uses->at[uses->count++] = (wk_weight_use){wk_retain(weight), .order = UNUSED};
   }
   return true;
 }

@@ -13,6 +13,7 @@ typedef struct wk_weight_use {
   int order;      /* of its first use, among those of all weights */
 } wk_weight_use;
 
+/* In the order of their storages' ids. */
 typedef WK_VECTOR(wk_weight_use) wk_weight_uses;
 
 /* Fills a zeroed list, with tied weights once, in a program that is closed over its weights. A
