@@ -26,6 +26,7 @@ typedef struct call {
   wk_box args, tensors;
   const char *names[WK_MAX_PARAMETERS];
   bool too_large;
+  bool has_large_number;
   const wk_box *substitutes;
 } call;
 
@@ -101,6 +102,7 @@ static wk_box read_value(call *c) {
   const char *start = c->at;
   double real = wk_parse_double(start, &c->at);
   if (c->at == start) return refuse();
+  c->has_large_number |= real > MOST_ELEMENTS;
   bool is_integer = strspn(start, "-0123456789") >= (size_t)(c->at - start);
   return is_integer ? wk_box_int(strtoll(start, NULL, 10)) : wk_box_float(real);
 }
@@ -118,6 +120,8 @@ static bool read_call(call *c) {
     given[count] = read_value(c);
   }
   if (wk_failed() || !wk_schema_bind(c->op->schema, given, c->names, count, bound)) return false;
+  /* A polynomial takes a step for each degree, so a large one is as slow as a large tensor. */
+  c->too_large |= c->has_large_number && strstr(c->op->schema->name, "_polynomial_");
   c->args = wk_box_list(bound, c->op->schema->parameter_count);
   return wk_box_ok(c->args);
 }
