@@ -4,6 +4,7 @@ They are written directly, as an archive or as a script: torch.export would take
 """
 
 import json
+import struct
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -20,7 +21,8 @@ MATRIX = {
     "storage_offset": {"as_int": 0},
     "layout": 7,
 }
-MATRIX_BYTES = bytes(4 * 4 * 4)
+# A permutation, so that a long chain of products neither overflows nor vanishes.
+MATRIX_BYTES = struct.pack("<16f", *[k % 4 == (k // 4 + 1) % 4 for k in range(16)])
 
 
 @dataclass
@@ -90,7 +92,7 @@ def constants(g: Graph, nodes: int) -> None:
     """A chain of constants, each of which is folded and packed as a weight."""
     constant, value = g.call("ones_like.default", "x"), "x"
     for _ in range(nodes // 2):
-        constant = g.call("sin.default", constant)
+        constant = g.unfusable(constant)
         value = g.call("linear.default", value, weight=constant)
     g.outputs = [value]
 

@@ -1,30 +1,27 @@
-"""Loading and planning grow linearly. bench/scaling.py measures the same graphs, far larger."""
-
-import time
+"""The graphs that bench/scaling.py times, large enough to meet the planner's shortcuts."""
 
 import numpy as np
 import pytest
+from torch.utils import _pytree
 
 import wick
 from bench.scaling import CASES
 
-FEW, MANY = 500, 5000
+NODES = 5000
 
 
-def cpu_seconds(case, path):
-    start = time.thread_time()
-    model = wick.load(path, threads=1)
+def results(case, path, eager):
+    model = wick.load(path, threads=1, eager=eager)
     model = {"": lambda: model, "grad": model.gradient, "train": model.trainer}[case.purpose]()
-    model(*[np.zeros((4, 4), np.float32)] * len(model.inputs))
-    return time.thread_time() - start
+    random = np.random.default_rng(0)
+    return _pytree.tree_leaves(model(*[random.random((4, 4), np.float32) for _ in model.inputs]))
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_node_of_a_large_graph_costs_little_more_than_one_of_a_small_graph(name, tmp_path):
-    case = CASES[name]
-    paths = {nodes: tmp_path / str(nodes) for nodes in (FEW, MANY)}
-    for nodes, path in paths.items():
-        case.write(nodes, path)
-    for_few = min(cpu_seconds(case, paths[FEW]) for _ in range(2)) / FEW
-    # A busy machine makes times longer and never shorter, so one try in three will do.
-    assert any(cpu_seconds(case, paths[MANY]) / MANY < 2.5 * for_few for _ in range(3))
+def test_the_plan_of_a_large_graph_gives_what_no_plan_does(name, tmp_path):
+    case, path = CASES[name], tmp_path / "graph"
+    case.write(NODES, path)
+    planned, eager = results(case, path, eager=False), results(case, path, eager=True)
+    assert np.any(eager[-1])
+    for got, expected in zip(planned, eager, strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5)
