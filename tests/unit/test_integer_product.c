@@ -205,6 +205,22 @@ static void quantized_tensors_survive_any_failed_allocation(void **state) {
   wk_test_each_allocation_failure(use_a_packed_layer, input);
 }
 
+/* Images of one repeated level, which their padding makes 256 pixels each way. */
+static bool accepts_padded_pixels(int64_t batch) {
+  wk_integer_product_params params = {
+      {.groups = 1, .window = {{1, 2, 2}, {1, 2, 2}, {0, 128, 128}, {1, 255, 255}}}};
+  wk_geometry geo[] = {{WK_FLOAT32, 4, 0, {batch, 1, 1, 1}, {1, 1, 1, 1}},
+                       {WK_INT8, 4, 0, {batch, 8192, 1, 1}},
+                       {WK_INT8, 4, 0, {1, 8192, 2, 2}}};
+  return wk_integer_product_kernel.accepts(
+      &(wk_call){.outputs = 1, .count = WK_COUNT(geo), .geo = geo, .params = &params});
+}
+
+static void a_staged_input_whose_size_would_overflow_is_declined(void **state) {
+  assert_true(accepts_padded_pixels(2));
+  assert_false(accepts_padded_pixels(INT64_C(1) << 34));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       WK_TEST(matrix_products_match_plain_loops),
@@ -213,6 +229,7 @@ int main(void) {
       WK_TEST(a_table_maps_every_byte),
       WK_TEST(padding_refuses_a_zero_point_that_is_no_level),
       WK_TEST(quantized_tensors_survive_any_failed_allocation),
+      WK_TEST(a_staged_input_whose_size_would_overflow_is_declined),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/limits.h"
 #include "prims/image.h"
 
 enum {
@@ -35,7 +36,8 @@ bool wk_integer_layout_fits(const wk_call *call) {
   for (int d = 0; d < WK_SPATIAL; d++)
     pixels *= (double)staged_size(&params_of(call)->window, &out, d);
   double room = MOST_GROWTH * ((double)wk_volume(in.size) + (double)wk_volume(out.size));
-  return pixels <= room + SPARE_PIXELS &&
+  double levels = pixels * (double)in.batch * (double)in.channels;
+  return pixels <= room + SPARE_PIXELS && levels <= (double)WK_MAX_TENSOR_BYTES &&
          (call->geo[0].dtype == WK_INT32 || wk_geometry_numel(weight) / out.channels <= MOST_DEPTH);
 }
 

@@ -23,7 +23,8 @@ typedef struct wk_integer_layout {
   int64_t group_bytes;
 } wk_integer_layout;
 
-/* False if the padding would dwarf the images, or a sum could overflow where it may not. */
+/* False if the padding would dwarf the images, the staged input would be larger than any tensor, or
+ * a sum could overflow where it may not. */
 bool wk_integer_layout_fits(const wk_call *call);
 wk_integer_layout wk_integer_layout_of(const wk_call *call);
 
