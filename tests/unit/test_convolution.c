@@ -1,11 +1,12 @@
 /* The convolution kernel and primitive, against plain loops. */
 #include <math.h>
 #include <string.h>
+#include <time.h>
 
 #include "prims/convolution.h"
 #include "prims/copy.h"
 #include "prims/image.h"
-#include "support.h"
+#include "programs.h"
 
 /* The last `dims` entries of each array count. */
 typedef struct problem {
@@ -380,6 +381,23 @@ static void convolution_survives_any_failed_allocation(void **state) {
   wk_test_each_allocation_failure(convolve_both, tensors);
 }
 
+/* The result would take 4 TiB, so only the planning can succeed. */
+static void planning_a_chain_does_not_count_rows_of_padding(void **state) {
+  static const char source[] = "def f(x):\n"
+                               "  w = torch.ones([1, 1, 1, 1])\n"
+                               "  y = torch.conv2d(x.expand([1, 1, 128, 256]), w)\n"
+                               "  return torch.conv2d(y, w, None, [1, 1], [2147483647, 0])\n";
+  wk_runner *runner = wk_test_runner_of(wk_test_load_script(source), NULL);
+  wk_memory_set_limit(1 << 30);
+  clock_t start = clock();
+  wk_status status = wk_runner_run(runner, INPUTS(ARRAY(FLOATS(1), WK_FLOAT32, 1)));
+  double seconds = (double)(clock() - start) / CLOCKS_PER_SEC;
+  wk_memory_set_limit(0);
+  wk_runner_free(runner);
+  assert_int_equal(status, WK_ERR_MEMORY);
+  assert_true(seconds < 5);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       WK_TEST(direct_convolution_matches_plain_loops),
@@ -393,6 +411,7 @@ int main(void) {
       WK_TEST(halves_are_rounded_once),
       WK_TEST(bad_arguments_are_named),
       WK_TEST(convolution_survives_any_failed_allocation),
+      WK_TEST(planning_a_chain_does_not_count_rows_of_padding),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -108,6 +108,15 @@ static size_t lay_out_rows(chain_state *state, int64_t rows) {
   return bytes;
 }
 
+/* The most rows of the output for which the kept rows suit the cache; at least one. */
+static int64_t choose_band_rows(chain_state *state) {
+  int64_t height = state->stages[state->count - 1].conv.out.size[WK_HEIGHT], rows = 1;
+  /* Padding can make billions of rows from a few. Otherwise each adds bytes, so counting ends. */
+  if (lay_out_rows(state, height) <= BAND_BYTES) return height;
+  while (lay_out_rows(state, rows + 1) <= BAND_BYTES) rows++;
+  return rows;
+}
+
 static bool expects_zeros(const wk_convolution *before, const wk_convolution *conv) {
   return before->activation.kind == WK_ACTIVATION_CLAMP && before->activation.low == 0 &&
          wk_sparse_break_even(conv, 1) > RELU_DENSITY;
@@ -125,10 +134,7 @@ static void read_stages(chain_state *state, const wk_call *call) {
     s->weight_bytes = wk_convolution_packed_size(&own.call, WK_PRODUCT_WEIGHT, &format);
     s->row_floats = s->conv.out.size[WK_WIDTH] * s->conv.out_stride;
   }
-  int64_t height = state->stages[state->count - 1].conv.out.size[WK_HEIGHT];
-  state->band_rows = 1;
-  while (state->band_rows < height && lay_out_rows(state, state->band_rows + 1) <= BAND_BYTES)
-    state->band_rows++;
+  state->band_rows = choose_band_rows(state);
   state->scratch_offset = lay_out_rows(state, state->band_rows);
 }
 
