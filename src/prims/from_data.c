@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "dispatch/operator.h"
 #include "prims/copy.h"
 #include "tensor/number.h"
@@ -21,6 +22,17 @@ static bool measure(nest *n, wk_box data) {
     if (data.list->count == 0) break;
     data = data.list->at[0];
   }
+  return true;
+}
+
+/* Lists can share their items, so a few short ones can stand for more than could ever be visited.
+ */
+static bool check_count(const nest *n) {
+  int64_t count = 1;
+  for (int d = 0; d < n->rank; d++)
+    if ((count *= wk_max(n->sizes[d], 1)) > WK_MAX_EXPANDED_VALUES)
+      return wk_fail(WK_ERR_UNSUPPORTED, "lists of sizes %s have more than %d items",
+                     wk_ints_text(n->rank, n->sizes).text, WK_MAX_EXPANDED_VALUES);
   return true;
 }
 
@@ -55,7 +67,7 @@ static bool store_items(wk_box data, wk_dtype dtype, char **next) {
 static wk_box from_data(const wk_args *args) {
   wk_box data = args->at[0];
   nest n = {0};
-  if (!measure(&n, data) || !check_items(&n, data, 0)) return WK_INVALID;
+  if (!measure(&n, data) || !check_count(&n) || !check_items(&n, data, 0)) return WK_INVALID;
   wk_dtype dtype = wk_promotion_result(&n.promotion);
   if (!wk_unbox_dtype(args->at[1], &dtype)) return WK_INVALID;
   wk_tensor *host = wk_tensor_host(dtype, n.rank, n.sizes);

@@ -85,6 +85,14 @@ static void an_element_that_is_read_is_marked_varying(void **state) {
   assert_failed_with("expected one element");
 }
 
+static void lists_that_share_their_items_cannot_make_a_huge_tensor(void **state) {
+  wk_box data = wk_box_int(1);
+  for (int depth = 0; depth < WK_MAX_RANK; depth++)
+    data = wk_box_list(WK_BOXES(data, data, data, data, data, data, data));
+  WK_CALL("aten::tensor", data);
+  assert_failed_with("have more than 16777216 items");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       WK_TEST(views_have_the_geometry_that_pytorch_gives),
@@ -93,6 +101,7 @@ int main(void) {
       WK_TEST(resizing_keeps_what_the_storage_held),
       WK_TEST(extreme_arguments_give_small_views_or_errors),
       WK_TEST(an_element_that_is_read_is_marked_varying),
+      WK_TEST(lists_that_share_their_items_cannot_make_a_huge_tensor),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
