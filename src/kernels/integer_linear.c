@@ -162,13 +162,13 @@ static WK_INLINE void prefetch_stream(const char *at, int lines) {
 __attribute__((noinline)) static void finish(const tile *t, int stream, int rows,
                                              wk_vf32 sums[][VECTORS]) {
   const wk_linear_block *block = t->block;
-  const float *scales = (const float *)panel_of(t, stream);
+  const char *scales = panel_of(t, stream);
   int64_t first = (t->panel + stream * t->spacing) * WK_INTEGER_COLUMNS;
   int64_t output_stride = block->output_stride, residual_stride = block->residual_stride;
   WK_EACH_VECTOR (v) {
     int64_t column = first + v * WK_LANES, left = block->columns - column;
     if (left <= 0) break;
-    wk_vf32 scale = wk_vload(scales + v * WK_LANES);
+    wk_vf32 scale = (wk_vf32)wk_vload_i32(scales + v * sizeof scale);
     wk_vf32 bias = block->bias ? wk_vload_upto(block->bias + column, left) : wk_vzero();
     float *output = block->output + t->row * output_stride + column;
     const float *residual = block->residual;

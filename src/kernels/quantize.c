@@ -34,7 +34,7 @@ static WK_INLINE range range_of(const float *values) {
 
 /* Stores the channels' scales, and returns their inverses. The widest group of int4 gets a step
  * that is near the most that a byte can say, with room for the search to lengthen it. */
-static WK_INLINE wk_vf32 choose_scale(float *scales, const float *values, int64_t groups,
+static WK_INLINE wk_vf32 choose_scale(char *scales, const float *values, int64_t groups,
                                       bool is_int8) {
   const float per_span = 1.0f / (TOP_CODE * 240);
   wk_vf32 scale = wk_vsplat(FLT_MIN), poison = wk_vzero();
@@ -45,13 +45,13 @@ static WK_INLINE wk_vf32 choose_scale(float *scales, const float *values, int64_
     scale = wk_vmax(needed, scale);
     poison += r.poison;
   }
-  wk_vstore(scales, scale + poison);
+  wk_vstore_i32(scales, (wk_vi32)(scale + poison));
   return 1 / scale;
 }
 
 static void quantize_int8(char *panel, const float *values, int64_t groups) {
   for (int column = 0; column < WK_INTEGER_COLUMNS; column += WK_LANES) {
-    wk_vf32 inverse = choose_scale((float *)panel + column, values + column, groups, true);
+    wk_vf32 inverse = choose_scale(panel + column * sizeof(float), values + column, groups, true);
     for (int64_t k = 0; k < groups * WK_GROUP; k += WK_QUAD) {
       wk_vu32 quad = {0};
       WK_EACH_BELOW (i, WK_QUAD)
@@ -131,7 +131,7 @@ static WK_INLINE void quantize_group(char *block, int column, const float *value
 
 static void quantize_int4(char *panel, const float *values, int64_t groups) {
   for (int column = 0; column < WK_INTEGER_COLUMNS; column += WK_LANES) {
-    wk_vf32 inverse = choose_scale((float *)panel + column, values + column, groups, false);
+    wk_vf32 inverse = choose_scale(panel + column * sizeof(float), values + column, groups, false);
     for (int64_t g = 0; g < groups; g++)
       quantize_group(panel + WK_PANEL_HEADER + g * wk_block_bytes(WK_WEIGHT_INT4), column,
                      values + g * GROUP_VALUES + column, inverse);

@@ -8,7 +8,9 @@
  *   INT4  the codes; 16 uint8 steps; 16 uint8 zeros: (code - zero / 16) * step    4.5 bits
  *
  * Four-bit codes lie as int8 ones do, with each odd quad in the high halves of the bytes of the
- * quad before it. */
+ * quad before it.
+ *
+ * Panels are kept in tensors of bytes, so they have no alignment, and nor have their scales. */
 #pragma once
 
 #include "kernels/integer.h"

@@ -99,8 +99,8 @@ static void look_up_rows(void *context, int64_t begin, int64_t end, int thread) 
         (const uint8_t *)j->frame->data[1] + indices[row] / COLUMNS * j->call->geo[1].sizes[1];
     const uint8_t *block = panel + WK_PANEL_HEADER;
     int64_t column = indices[row] % COLUMNS;
-    float scale = ((const float *)panel)[column],
-          *values = (float *)j->frame->data[0] + row * depth;
+    float scale, *values = (float *)j->frame->data[0] + row * depth;
+    memcpy(&scale, panel + (size_t)column * sizeof scale, sizeof scale);
     for (int64_t k = 0; k < depth; k += WK_GROUP, block += wk_block_bytes(j->format))
       if (j->format == WK_WEIGHT_INT8)
         read_int8_group(values + k, wk_min(WK_GROUP, depth - k), block, column, scale);
@@ -141,7 +141,7 @@ static wk_tensor *empty_packed(int64_t format, const wk_geometry *matrix) {
   return wk_tensor_empty(WK_UINT8, WK_COUNT(sizes), sizes);
 }
 
-/* The packed tensor, contiguous and aligned for its floats. */
+/* The packed tensor, contiguous. */
 static wk_tensor *checked_packed(wk_tensor *packed, int64_t format, int64_t channels,
                                  int64_t depth) {
   const wk_geometry *geo = &packed->geo;
@@ -153,9 +153,7 @@ static wk_tensor *checked_packed(wk_tensor *packed, int64_t format, int64_t chan
                         ", %" PRId64 "]",
                         wk_dtype_name(geo->dtype), wk_sizes_text(geo).text,
                         wk_weight_format_name((wk_weight_format)format), channels, depth);
-  bool is_aligned =
-      ((uintptr_t)packed->storage->data + (uintptr_t)geo->offset) % sizeof(float) == 0;
-  return is_aligned ? wk_tensor_contiguous(packed) : wk_tensor_clone(packed);
+  return wk_tensor_contiguous(packed);
 }
 
 /* With dense rows, and copied if no view has those. */

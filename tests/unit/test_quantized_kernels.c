@@ -200,6 +200,19 @@ static void an_index_out_of_range_is_an_error(void **state) {
   }
 }
 
+static void a_packed_weight_may_lie_at_any_address(void **state) {
+  weight w = quantized(matrix(20, 40), WK_WEIGHT_INT4), shifted = w;
+  wk_geometry geo = w.packed.tensor->geo;
+  geo.offset = 1;
+  wk_tensor *room = wk_tensor_empty(WK_UINT8, WK_SHAPE(wk_geometry_numel(&geo) + 1));
+  shifted.packed = wk_box_tensor(wk_tensor_copy(wk_tensor_view(room, &geo), w.packed.tensor));
+  wk_tensor *input = matrix(3, 40);
+  assert_close(linear(input, &shifted, NULL), linear(input, &w, NULL), 0);
+  wk_box rows = WK_CALL("wick::quantized_rows", shifted.packed, w.format, w.channels,
+                        wk_box_int(40), WK_CALL("aten::arange", w.channels));
+  assert_close(wk_unbox_tensor(rows), w.values, 0);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       WK_TEST(products_are_right_at_every_edge_of_a_tile),
@@ -210,6 +223,7 @@ int main(void) {
       WK_TEST(every_processor_chooses_the_same_codes),
       WK_TEST(results_do_not_depend_on_the_threads),
       WK_TEST(an_index_out_of_range_is_an_error),
+      WK_TEST(a_packed_weight_may_lie_at_any_address),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
