@@ -220,6 +220,18 @@ static bool suits_kernel(const wk_geometry *geo) {
   return geo->dtype == WK_FLOAT32 && wk_geometry_numel(geo) > 0;
 }
 
+/* Each response needs a window within the padded image, which also bounds every place. */
+static bool responses_fit(const wk_geometry *responses, const wk_geometry *image,
+                          const wk_window *window) {
+  if (responses->rank != image->rank || responses->sizes[0] != image->sizes[0]) return false;
+  wk_image in = wk_image_of(image), out = wk_image_of(responses);
+  for (int d = 0; d < WK_SPATIAL; d++) {
+    int64_t room = in.size[d] + 2 * window->padding[d] - wk_window_extent(window, d);
+    if (room < 0 || out.size[d] > room / window->stride[d] + 1) return false;
+  }
+  return true;
+}
+
 static wk_box filter_gradient(const wk_args *args) {
   wk_tensor *image = args->at[0].tensor, *responses = args->at[1].tensor;
   const wk_geometry *geo = &image->geo;
@@ -231,8 +243,9 @@ static wk_box filter_gradient(const wk_args *args) {
       !wk_window_read(args->at[4], "padding", dims, 0, window.padding) ||
       !wk_window_read(args->at[5], "dilation", dims, 1, window.dilation))
     return WK_INVALID;
-  if (responses->geo.rank != geo->rank || responses->geo.sizes[0] != geo->sizes[0])
-    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "responses of sizes %s do not fit the image %s",
+  if (!responses_fit(&responses->geo, geo, &window))
+    return WK_FAIL_BOX(WK_ERR_ARGUMENT,
+                       "responses of sizes %s do not fit the windows of the image %s",
                        wk_sizes_text(&responses->geo).text, wk_sizes_text(geo).text);
 
   int64_t sizes[2 + WK_SPATIAL] = {responses->geo.sizes[1], geo->sizes[1]}, taps = 1;

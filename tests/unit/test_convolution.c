@@ -398,6 +398,17 @@ static void planning_a_chain_does_not_count_rows_of_padding(void **state) {
   assert_true(seconds < 5);
 }
 
+static void a_filter_gradient_needs_a_window_for_each_response(void **state) {
+  wk_box one = wk_box_ints(WK_SHAPE(1)), two = wk_box_ints(WK_SHAPE(2));
+  wk_box image = wk_box_tensor(wk_test_random(WK_FLOAT32, WK_SHAPE(1, 1, 5)));
+  wk_box three = wk_box_tensor(wk_test_random(WK_FLOAT32, WK_SHAPE(1, 1, 3)));
+  wk_box four = wk_box_tensor(wk_test_random(WK_FLOAT32, WK_SHAPE(1, 1, 4)));
+  WK_CALL("wick::filter_gradient", image, three, two, two, one, one, wk_box_int(1));
+  assert_succeeded();
+  WK_CALL("wick::filter_gradient", image, four, two, two, one, one, wk_box_int(1));
+  assert_failed_with("[1, 1, 4] do not fit the windows of the image [1, 1, 5]");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       WK_TEST(direct_convolution_matches_plain_loops),
@@ -412,6 +423,7 @@ int main(void) {
       WK_TEST(bad_arguments_are_named),
       WK_TEST(convolution_survives_any_failed_allocation),
       WK_TEST(planning_a_chain_does_not_count_rows_of_padding),
+      WK_TEST(a_filter_gradient_needs_a_window_for_each_response),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
