@@ -17,6 +17,7 @@ from .affine import (
     token_parameters,
 )
 from .common import product, widened
+from .dtypes import dtype_text
 from .registry import Number, register_decomposition
 
 quantized_decomposed = torch.ops.quantized_decomposed
@@ -29,7 +30,8 @@ INT1 = 37
 
 def check_level_dtype(input: Tensor, dtype: int) -> None:
     if input.dtype != dtype:
-        raise RuntimeError(f"the levels have dtype number {input.dtype}, not the stated {dtype}")
+        stated = torch.ops.wick.dtype_name(dtype)
+        raise RuntimeError(f"the levels are {dtype_text(input)}, not the stated {stated}")
 
 
 def real_dtype(out_dtype: int | None) -> int:
@@ -189,7 +191,7 @@ def choose_symmetric_parameters(
 @register_decomposition(quantized_decomposed.choose_qparams_per_token.default)
 def choose_symmetric_token_parameters(input: Tensor, dtype: int) -> tuple[Tensor, Tensor]:
     if dtype != torch.int8:
-        raise RuntimeError(f"tokens are quantized to int8, not to dtype number {dtype}")
+        raise RuntimeError(f"tokens are quantized to int8, not {torch.ops.wick.dtype_name(dtype)}")
     reach = input.abs().amax(-1, True)
     scales = (reach.float() if input.dtype == torch.float16 else reach).clamp(min=1e-5) / 127
     return scales, torch.zeros_like(scales)

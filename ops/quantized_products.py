@@ -5,21 +5,23 @@ from torch import Tensor
 
 from .affine import level_by_tensors, real_by_tensors, split_bytes, token_parameters
 from .common import widened
+from .dtypes import dtype_text
 from .registry import aten, register_decomposition
 
 
 def check_matrix(name: str, tensor: Tensor, dtype: int) -> None:
     if tensor.dim() != 2 or tensor.dtype != dtype:
         raise RuntimeError(
-            f"{name} must be a matrix of dtype number {dtype}, "
-            f"not sizes {tensor.shape} of dtype number {tensor.dtype}"
+            f"{name} must be a matrix of {torch.ops.wick.dtype_name(dtype)}, "
+            f"not {dtype_text(tensor)} of sizes {tensor.shape}"
         )
 
 
 def check_activations(input: Tensor) -> None:
     if input.dim() != 2 or widened(input).dtype != torch.float32:
         raise RuntimeError(
-            f"the input {input.shape} must be a matrix of float32, float16 or bfloat16"
+            "the input must be a matrix of float32, float16 or bfloat16, "
+            f"not {dtype_text(input)} of sizes {input.shape}"
         )
 
 
@@ -122,7 +124,7 @@ def pack_dynamic_int4_weight(
     """PyTorch's portable form: the bytes, scales and bias, one after another as float32."""
     count_blocks(block_size, in_features)
     if weights.dtype != torch.uint8:
-        raise RuntimeError("the weights must be uint8, with two in each byte")
+        raise RuntimeError(f"the weights must be uint8, two to a byte, not {dtype_text(weights)}")
     parts = [weights, scales_zeros] if bias is None else [weights, scales_zeros, bias]
     return torch.cat([part.flatten().float() for part in parts])
 

@@ -16,6 +16,7 @@ from .affine import (
     real_by_numbers,
     real_by_tensors,
 )
+from .dtypes import dtype_text
 from .registry import Number, aten, register_decomposition
 
 quantized = torch.ops.quantized
@@ -41,8 +42,10 @@ def saturated(levels: Tensor, dtype: int) -> Tensor:
 
 
 def check_quantizable(input: Tensor) -> None:
+    if input.dtype in [QINT8, QUINT8, QINT32]:
+        raise RuntimeError("the tensor is quantized already")
     if input.dtype != torch.float32:
-        raise RuntimeError(f"only float32 can be quantized, not dtype number {input.dtype}")
+        raise RuntimeError(f"only float32 can be quantized, not {dtype_text(input)}")
 
 
 @register_decomposition(aten.quantize_per_tensor.default)

@@ -43,11 +43,13 @@ static bool read_window(convolution_request *request, const wk_args *args) {
   wk_image filters = wk_image_of(weight);
   for (int d = 0; d < WK_SPATIAL; d++) {
     window->size[d] = filters.size[d];
-    if (window->size[d] < 1 || window->size[d] > WK_WINDOW_LIMIT ||
-        wk_geometry_numel(weight) > WEIGHT_LIMIT)
-      return wk_fail(WK_ERR_ARGUMENT, "the window of the weight %s is empty or too large",
-                     wk_sizes_text(weight).text);
+    if (window->size[d] < 1 || window->size[d] > WK_WINDOW_LIMIT)
+      return wk_fail(WK_ERR_ARGUMENT, "the window of the weight %s must have sizes from 1 to %d",
+                     wk_sizes_text(weight).text, WK_WINDOW_LIMIT);
   }
+  if (wk_geometry_numel(weight) > WEIGHT_LIMIT)
+    return wk_fail(WK_ERR_ARGUMENT, "the weight %s has more than %" PRId64 " elements",
+                   wk_sizes_text(weight).text, WEIGHT_LIMIT);
   int dims = request->dims = input->rank - 2;
   return wk_window_read(args->at[STRIDE], "stride", dims, 1, window->stride) &&
          wk_window_read(args->at[PADDING], "padding", dims, 0, window->padding) &&

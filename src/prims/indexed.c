@@ -335,8 +335,6 @@ wk_tensor *wk_scatter(wk_tensor *table, wk_tensor *items, wk_tensor *const *indi
     return wk_fail_null(WK_ERR_ARGUMENT, "cannot put values of %s into a tensor of %s",
                         wk_dtype_name(items->geo.dtype), wk_dtype_name(dtype));
   if (addressing->combiner >= WK_COMBINE_MIN && !wk_dtype_check(dtype, WK_SET_REAL)) return NULL;
-  if (wk_geometry_is_broadcast(&table->geo))
-    return wk_fail_null(WK_ERR_ARGUMENT, "cannot write to a tensor that repeats its elements");
   /* The kernel is not run on an empty table, so it cannot be the one to refuse. */
   if (wk_tensor_numel(table) == 0 && wk_tensor_numel(items) > 0)
     return wk_fail_null(WK_ERR_ARGUMENT, "every index is out of range for the sizes %s",

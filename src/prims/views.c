@@ -343,7 +343,9 @@ static wk_box resize(const wk_args *args) {
 static wk_tensor *window_on_source(const wk_args *args) {
   wk_tensor *source = args->at[1].tensor;
   if (!wk_geometry_is_contiguous(&source->geo))
-    return wk_fail_null(WK_ERR_ARGUMENT, "the source must be contiguous");
+    return wk_fail_null(WK_ERR_ARGUMENT, "a source of sizes %s and strides %s is not contiguous",
+                        wk_sizes_text(&source->geo).text,
+                        wk_ints_text(source->geo.rank, source->geo.strides).text);
   wk_geometry geo;
   int64_t sizes[WK_MAX_RANK];
   int rank = wk_unbox_ints(args->at[3], sizes);
@@ -352,7 +354,8 @@ static wk_tensor *window_on_source(const wk_args *args) {
   if (strides != 0 && strides != rank)
     return wk_fail_null(WK_ERR_ARGUMENT, "got %d sizes but %d strides", rank, strides);
   if (!wk_add_fits(source->geo.offset, args->at[2].integer, &geo.offset))
-    return wk_fail_null(WK_ERR_ARGUMENT, "the offset is too large");
+    return wk_fail_null(WK_ERR_ARGUMENT, "the offset %lld is too large",
+                        (long long)args->at[2].integer);
   return wk_tensor_view(source, &geo);
 }
 

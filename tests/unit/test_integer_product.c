@@ -187,7 +187,7 @@ static void padding_refuses_a_zero_point_that_is_no_level(void **state) {
   wk_launch(&wk_integer_product_kernel, &params, sizeof params, 1,
             WK_OPERANDS(wk_tensor_empty(WK_FLOAT32, WK_SHAPE(1, 1, 3)), level, level, NULL, NULL,
                         number, number, number));
-  assert_failed_with("outside the range of int8");
+  assert_failed_with("zero point, 128, is outside the range of int8");
 }
 
 static void use_a_packed_layer(void *input) {

@@ -228,12 +228,22 @@ static bool has_weight_zeros(const product_job *job) {
   return false;
 }
 
+/* Padding is staged as the zero point, which must therefore be a level. */
+static bool check_zero_points(const wk_call *call, const wk_frame *frame) {
+  const wk_geometry *input = &call->geo[WK_PRODUCT_INPUT];
+  for (int64_t image = 0; image < input->sizes[0]; image++) {
+    wk_strip_row row = wk_integer_input_row(call, frame, image);
+    if (row.excess != 0)
+      return wk_fail(WK_ERR_ARGUMENT, "the input's zero point, %g, is outside the range of %s",
+                     (double)row.excess + row.level - (input->dtype == WK_INT8 ? 128 : 0),
+                     wk_dtype_name(input->dtype));
+  }
+  return true;
+}
+
 static bool run(const wk_call *call, const wk_frame *frame) {
   const product_state *s = call->state;
-  for (int64_t image = 0; s->pads && image < s->layout.in.batch; image++)
-    if (wk_integer_input_row(call, frame, image).excess != 0)
-      return wk_fail(WK_ERR_ARGUMENT, "the input's zero point is outside the range of %s",
-                     wk_dtype_name(call->geo[WK_PRODUCT_INPUT].dtype));
+  if (s->pads && !check_zero_points(call, frame)) return false;
   product_job job = {call, frame, s};
   job.has_weight_zeros = !s->layout.is_depthwise && has_weight_zeros(&job);
   if (job.has_weight_zeros) wk_integer_pack_ones(&s->layout, (int8_t *)frame->scratch + s->ones_at);
