@@ -22,15 +22,21 @@ typedef struct wk_convolution_data {
   const float *bias, *residual; /* optional */
 } wk_convolution_data;
 
-/* The input row under one row of the window for `pixel`, or NULL if that is padding. */
+/* The row of `image` under one row of the window for `pixel`, or NULL if that is padding. */
+static inline const float *wk_window_row(const wk_window *window, const wk_image *image,
+                                         const float *data, const wk_pixel *pixel, int64_t tap_z,
+                                         int64_t tap_y) {
+  wk_pixel first = {.image = pixel->image};
+  first.at[WK_DEPTH] = wk_window_place(window, WK_DEPTH, pixel->at[WK_DEPTH], tap_z);
+  first.at[WK_HEIGHT] = wk_window_place(window, WK_HEIGHT, pixel->at[WK_HEIGHT], tap_y);
+  bool inside = wk_image_holds(image, WK_DEPTH, first.at[WK_DEPTH]) &&
+                wk_image_holds(image, WK_HEIGHT, first.at[WK_HEIGHT]);
+  return inside ? data + wk_pixel_offset(&first, image) : NULL;
+}
+
 static inline const float *wk_convolution_row(const wk_convolution *conv, const float *input,
                                               const wk_pixel *pixel, int64_t tap_z, int64_t tap_y) {
-  wk_pixel first = {.image = pixel->image};
-  first.at[WK_DEPTH] = wk_window_place(&conv->window, WK_DEPTH, pixel->at[WK_DEPTH], tap_z);
-  first.at[WK_HEIGHT] = wk_window_place(&conv->window, WK_HEIGHT, pixel->at[WK_HEIGHT], tap_y);
-  bool inside = wk_image_holds(&conv->in, WK_DEPTH, first.at[WK_DEPTH]) &&
-                wk_image_holds(&conv->in, WK_HEIGHT, first.at[WK_HEIGHT]);
-  return inside ? input + wk_pixel_offset(&first, &conv->in) : NULL;
+  return wk_window_row(&conv->window, &conv->in, input, pixel, tap_z, tap_y);
 }
 
 /* The addresses of `count` pixels of a row, from `place` on and `step` apart. Padding is read from

@@ -20,7 +20,6 @@ static WK_INLINE wk_vf32 load_panel_f32(panel_kind kind, const void *panel, int6
   return wk_vload((const float *)panel + index);
 }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names to declare. */
 static WK_INLINE int panel_row_bytes(panel_kind kind) {
   return TILE_VECTORS * (int)sizeof(wk_vf32) / (kind == PANEL_PLAIN ? 1 : kind == PANEL_I8 ? 4 : 2);
 }
@@ -41,6 +40,7 @@ static WK_INLINE void prefetch_round(uintptr_t start, int64_t bytes, int row_byt
   if (bytes > 2 * few) prefetch_lines(start, 2 * few, ROUND_DEPTH * row_bytes);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names to declare. */
 #define EACH_SUM(r, v)                                                                             \
   WK_UNROLL                                                                                        \
   for (int r = 0; r < rows; r++) WK_UNROLL                                                         \

@@ -19,6 +19,12 @@ enum {
   WK_PRODUCT_OPERANDS
 };
 
+/* NULL if the operand is absent, or beyond the call's last. */
+static inline const void *wk_optional_data(const wk_call *call, const wk_frame *frame,
+                                           int operand) {
+  return wk_call_has(call, operand) ? frame->data[operand] : NULL;
+}
+
 /* Appends what a call has fused, as in ", bias, gelu". */
 void wk_epilogue_describe(const wk_call *call, wk_text *out);
 

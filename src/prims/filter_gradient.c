@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "dispatch/dispatch.h"
 #include "dispatch/kernel.h"
+#include "kernels/convolution.h"
 #include "prims/copy.h"
 #include "prims/gemm.h"
 #include "prims/image.h"
@@ -121,13 +122,8 @@ static void gather_window(const layout *l, float *target, const float *image, co
   const wk_window *window = &l->window;
   for (int64_t z = 0; z < window->size[WK_DEPTH]; z++)
     for (int64_t y = 0; y < window->size[WK_HEIGHT]; y++) {
-      wk_pixel start = {pixel->image,
-                        {wk_window_place(window, WK_DEPTH, pixel->at[WK_DEPTH], z),
-                         wk_window_place(window, WK_HEIGHT, pixel->at[WK_HEIGHT], y)}};
-      bool is_inside = wk_image_holds(&l->image, WK_DEPTH, start.at[WK_DEPTH]) &&
-                       wk_image_holds(&l->image, WK_HEIGHT, start.at[WK_HEIGHT]);
-      gather_taps(l, target, is_inside ? image + wk_pixel_offset(&start, &l->image) : NULL,
-                  pixel->at[WK_WIDTH], inputs);
+      const float *row = wk_window_row(window, &l->image, image, pixel, z, y);
+      gather_taps(l, target, row, pixel->at[WK_WIDTH], inputs);
       target += window->size[WK_WIDTH] * inputs;
     }
 }

@@ -194,8 +194,8 @@ static bool matmul_run(const wk_call *call, const wk_frame *frame) {
   matmul_job job = {
       .state = call->state,
       .frame = frame,
-      .bias = call->count > WK_PRODUCT_BIAS ? frame->data[WK_PRODUCT_BIAS] : NULL,
-      .residual = call->count > WK_PRODUCT_RESIDUAL ? frame->data[WK_PRODUCT_RESIDUAL] : NULL,
+      .bias = wk_optional_data(call, frame, WK_PRODUCT_BIAS),
+      .residual = wk_optional_data(call, frame, WK_PRODUCT_RESIDUAL),
   };
   if (job.state->packs_first) pack_right(job.state, frame);
   run_job(&job);

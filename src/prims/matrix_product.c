@@ -2,8 +2,8 @@
 #include "base/error.h"
 #include "dispatch/dispatch.h"
 #include "dispatch/operator.h"
-#include "prims/copy.h"
 #include "prims/matmul.h"
+#include "prims/rows.h"
 
 static bool check_operands(const wk_geometry *input, const wk_geometry *weight,
                            const wk_tensor *bias) {
@@ -55,15 +55,6 @@ static wk_tensor *with_batches_of(wk_tensor *tensor, const wk_geometry *result) 
   return wk_tensor_expand(tensor, wanted.rank, wanted.sizes);
 }
 
-/* The batches as one tall matrix, copied if no view can stack them. */
-static wk_tensor *stack_rows(wk_tensor *tensor) {
-  if (!tensor || tensor->geo.rank == 2) return tensor;
-  wk_geometry geo = tensor->geo;
-  int64_t sizes[] = {batch_count(&geo) * row_count(&geo), column_count(&geo)};
-  if (wk_geometry_reshape(&geo, 2, sizes)) return wk_tensor_view(tensor, &geo);
-  return stack_rows(wk_tensor_clone(tensor));
-}
-
 /* input * weight + bias, for operands of rank 2 or more whose batch dimensions broadcast. */
 static wk_box matrix_product(const wk_args *args) {
   wk_tensor *input = args->at[0].tensor, *weight = args->at[1].tensor,
@@ -80,8 +71,8 @@ static wk_box matrix_product(const wk_args *args) {
   if (bias) bias = wk_tensor_contiguous(wk_tensor_cast(bias, computed));
   input = with_batches_of(wk_tensor_cast(input, computed), &result->geo);
   if (shares_weight) {
-    input = stack_rows(input);
-    output = stack_rows(output);
+    input = wk_tensor_stack_rows(input);
+    output = wk_tensor_stack_rows(output);
   } else {
     weight = with_batches_of(weight, &result->geo);
   }

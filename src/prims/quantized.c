@@ -10,7 +10,7 @@
 #include "dispatch/operator.h"
 #include "kernels/gemm.h"
 #include "kernels/quantize.h"
-#include "prims/copy.h"
+#include "prims/rows.h"
 
 enum { GRAIN_VALUES = 1 << 15, COLUMNS = WK_INTEGER_COLUMNS };
 
@@ -156,16 +156,6 @@ static wk_tensor *checked_packed(wk_tensor *packed, int64_t format, int64_t chan
   return wk_tensor_contiguous(packed);
 }
 
-/* With dense rows, and copied if no view has those. */
-static wk_tensor *as_matrix(wk_tensor *tensor, int64_t columns) {
-  if (!tensor) return NULL;
-  wk_geometry geo = tensor->geo;
-  int64_t sizes[] = {wk_geometry_numel(&geo) / columns, columns};
-  if (wk_geometry_reshape(&geo, 2, sizes) && (columns == 1 || geo.strides[1] == 1))
-    return wk_tensor_view(tensor, &geo);
-  return as_matrix(wk_tensor_clone(tensor), columns);
-}
-
 /* (weight, format) */
 static wk_box quantize_weight(const wk_args *args) {
   wk_tensor *weight = args->at[0].tensor, *packed = empty_packed(args->at[1].integer, &weight->geo);
@@ -199,8 +189,8 @@ static wk_box quantized_linear(const wk_args *args) {
 
   shape.sizes[shape.rank - 1] = channels;
   wk_tensor *result = wk_tensor_empty(WK_FLOAT32, shape.rank, shape.sizes);
-  wk_tensor *output = as_matrix(result, channels);
-  input = as_matrix(wk_tensor_cast(input, WK_FLOAT32), depth);
+  wk_tensor *output = wk_tensor_stack_rows(result);
+  input = wk_tensor_stack_rows(wk_tensor_rows(wk_tensor_cast(input, WK_FLOAT32)));
 
   wk_quantized_params params = {.format = (wk_weight_format)args->at[2].integer};
   if (!wk_launch(&wk_quantized_linear_kernel, &params, sizeof params, 1,
@@ -223,7 +213,7 @@ static wk_box quantized_rows(const wk_args *args) {
   memcpy(sizes, indices->geo.sizes, sizeof indices->geo.sizes);
   sizes[indices->geo.rank] = depth;
   wk_tensor *result = wk_tensor_empty(WK_FLOAT32, indices->geo.rank + 1, sizes);
-  wk_tensor *rows = as_matrix(result, depth);
+  wk_tensor *rows = wk_tensor_stack_rows(result);
   indices = wk_tensor_contiguous(wk_tensor_cast(indices, WK_INT64));
   lookup_params params = {(wk_weight_format)args->at[1].integer, 0, channels};
   return wk_launch(&lookup_kernel, &params, sizeof params, 1, WK_OPERANDS(rows, packed, indices))

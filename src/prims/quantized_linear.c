@@ -2,11 +2,11 @@
  *
  * A task is a block of rows times one panel. A thread quantizes the block into its own scratch
  * memory when it first meets it, so no thread waits for another. */
-
 #include "base/pool.h"
 #include "kernels/gemm.h"
 #include "kernels/integer_linear.h"
 #include "prims/quantized.h"
+#include "prims/rows.h"
 
 enum {
   ROW_BLOCK_BYTES = 256 << 10, /* half of the smallest L2 in common use */
@@ -30,7 +30,7 @@ static bool linear_accepts(const wk_call *call) {
     if (!wk_call_has(call, i)) continue;
     const wk_geometry *geo = &call->geo[i];
     bool is_weight = i == WK_PRODUCT_WEIGHT || i >= WK_PRODUCT_OPERANDS; /* or its scales */
-    bool has_dense_rows = geo->sizes[geo->rank - 1] == 1 || geo->strides[geo->rank - 1] == 1;
+    bool has_dense_rows = wk_geometry_has_rows(geo, geo->rank - 1);
     if (is_weight ? !wk_geometry_is_contiguous(geo) : geo->dtype != WK_FLOAT32 || !has_dense_rows)
       return false;
   }
@@ -69,10 +69,6 @@ typedef struct held_rows {
   const float *scales;
 } held_rows;
 
-static const float *optional_data(const linear_job *job, int operand) {
-  return wk_call_has(job->call, operand) ? job->frame->data[operand] : NULL;
-}
-
 /* A block of rows, quantized for one of the weights, with all of the columns but no panels. */
 static wk_linear_block take_rows(const linear_job *job, int64_t index, int weight, int thread) {
   const wk_call *call = job->call;
@@ -87,8 +83,8 @@ static wk_linear_block take_rows(const linear_job *job, int64_t index, int weigh
       .columns = call->geo[WK_PRODUCT_OUTPUT].sizes[1],
       .depth = input->sizes[1],
       .quantized = quantized,
-      .bias = optional_data(job, WK_PRODUCT_BIAS),
-      .residual = optional_data(job, WK_PRODUCT_RESIDUAL),
+      .bias = wk_optional_data(call, job->frame, WK_PRODUCT_BIAS),
+      .residual = wk_optional_data(call, job->frame, WK_PRODUCT_RESIDUAL),
       .output_stride = call->geo[WK_PRODUCT_OUTPUT].strides[0],
       .scratch = quantized + state->rows_bytes,
   };
@@ -98,7 +94,7 @@ static wk_linear_block take_rows(const linear_job *job, int64_t index, int weigh
     block.residual += first * block.residual_stride;
   }
 
-  const float *scales = optional_data(job, wk_quantized_scales_operand(weight));
+  const float *scales = wk_optional_data(call, job->frame, wk_quantized_scales_operand(weight));
   if (held->block == index && held->scales == scales) return block;
   const float *rows = (const float *)job->frame->data[WK_PRODUCT_INPUT] + first * input->strides[0];
   for (int64_t r = 0; r < block.rows; r++)

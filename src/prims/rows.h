@@ -18,6 +18,17 @@ static inline wk_tensor *wk_tensor_rows(wk_tensor *tensor) {
   return wk_tensor_contiguous(tensor);
 }
 
+/* All the rows of a tensor that has dimensions, as one matrix: a view, or if no view can stack them
+ * a copy. Passes NULL through. */
+static inline wk_tensor *wk_tensor_stack_rows(wk_tensor *tensor) {
+  if (!tensor || tensor->geo.rank == 2) return tensor;
+  wk_geometry geo = tensor->geo;
+  int64_t sizes[] = {1, geo.sizes[geo.rank - 1]};
+  for (int d = 0; d < geo.rank - 1; d++) sizes[0] *= geo.sizes[d];
+  if (wk_geometry_reshape(&geo, 2, sizes)) return wk_tensor_view(tensor, &geo);
+  return wk_tensor_stack_rows(wk_tensor_clone(tensor));
+}
+
 /* A walk's rows, cut into blocks of at most `width` elements. */
 static inline int64_t wk_walk_block_count(const wk_walk *walk, int64_t width) {
   return walk->numel / walk->sizes[0] * wk_ceil_div(walk->sizes[0], width);

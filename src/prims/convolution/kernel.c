@@ -125,10 +125,6 @@ static void run_part(void *context, int64_t task, int thread) {
   how->algorithm->run(&job->state->conv, &job->data, &part, wk_frame_scratch(job->frame, thread));
 }
 
-static const float *optional_operand(const wk_call *call, const wk_frame *frame, int operand) {
-  return wk_call_has(call, operand) ? frame->data[operand] : NULL;
-}
-
 static bool run(const wk_call *call, const wk_frame *frame) {
   const convolution_state *state = call->state;
   convolution_job job = {.state = state,
@@ -136,8 +132,8 @@ static bool run(const wk_call *call, const wk_frame *frame) {
                          .data = {.output = frame->data[WK_PRODUCT_OUTPUT],
                                   .input = frame->data[WK_PRODUCT_INPUT],
                                   .weight = frame->data[WK_PRODUCT_WEIGHT],
-                                  .bias = optional_operand(call, frame, WK_PRODUCT_BIAS),
-                                  .residual = optional_operand(call, frame, WK_PRODUCT_RESIDUAL)}};
+                                  .bias = wk_optional_data(call, frame, WK_PRODUCT_BIAS),
+                                  .residual = wk_optional_data(call, frame, WK_PRODUCT_RESIDUAL)}};
   bool skips_zeros = state->sparse.algorithm &&
                      wk_convolution_weight_is_finite(job.data.weight, state->weight_bytes) &&
                      wk_sparse_density(&state->conv, job.data.input) < state->break_even;
