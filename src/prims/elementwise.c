@@ -149,6 +149,9 @@ static void prepare(const wk_call *call, wk_scratch_needs *needs) {
   s->valid = wk_lower_program(&s->code, call, s->invariant);
   int64_t block = s->width * s->rows;
   s->grain = wk_ceil_div(HAND_OFF_COST, block * (s->code.cost + 1));
+  /* Threads would race for the places that an output's elements share, as windows of unfold do. */
+  if (s->grain < s->blocks.numel && wk_geometry_may_overlap_itself(&call->geo[0]))
+    s->grain = s->blocks.numel;
   /* The extra line keeps registers from falling into the same cache sets. */
   s->register_bytes = wk_align((size_t)(block * s->code.widest)) + WK_CACHE_LINE;
   if (!s->is_copy) needs->per_thread = (size_t)s->code.slot_count * s->register_bytes;

@@ -216,7 +216,8 @@ static void visit_slab(void *context, int64_t begin, int64_t end, int thread) {
 }
 
 /* Items that differ in a dimension which the table follows never meet the same element, so threads
- * may divide it. Rows stay whole, or neighbouring threads would share cache lines. */
+ * may divide it, unless the table's elements share places. Rows stay whole, or neighbouring threads
+ * would share cache lines. */
 static int dimension_to_split(const wk_walk *walk) {
   for (int d = walk->rank - 1; d > 0; d--)
     if (walk->strides[d][TABLE] != 0) return d;
@@ -244,7 +245,8 @@ static void prepare(const wk_call *call, bool scatters) {
                scatters ? WK_WALK_ROW_MAJOR : WK_WALK_MEMORY_ORDER);
   state->dtype = table->dtype;
   state->scatters = scatters;
-  state->split = scatters ? dimension_to_split(&state->walk) : NO_DIMENSION;
+  bool splits = scatters && !wk_geometry_may_overlap_itself(table);
+  state->split = splits ? dimension_to_split(&state->walk) : NO_DIMENSION;
   state->whole_rows = true;
   for (int i = FIRST_INDEX; i < call->count; i++)
     if (state->walk.strides[0][i] != 0) state->whole_rows = false;

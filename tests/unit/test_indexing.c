@@ -150,6 +150,33 @@ static void indexing_survives_any_failed_allocation(void **state) {
   wk_test_each_allocation_failure(put_and_read_back, operands);
 }
 
+/* Writes `items` into windows one element apart, as unfold makes them, and returns their base. */
+static wk_tensor *written_to_windows(wk_tensor *items, wk_tensor *index, int threads) {
+  int64_t rows = items->geo.sizes[0], columns = items->geo.sizes[1];
+  wk_tensor *base =
+      wk_tensor_fill(wk_tensor_empty(WK_FLOAT32, WK_SHAPE(rows + columns - 1)), wk_box_int(0));
+  wk_tensor *windows =
+      wk_tensor_view(base, &(wk_geometry){WK_FLOAT32, 2, 0, {rows, columns}, {1, 1}});
+  wk_context context = {.pool = wk_pool_start(threads)}, *outer = wk_context_swap(&context);
+  if (index)
+    WK_CALL("wick::scatter_", BOX(windows), wk_box_int(1), BOX(index), BOX(items),
+            wk_box_text("sum"));
+  else
+    wk_tensor_copy(windows, items);
+  wk_context_swap(outer);
+  wk_pool_stop(context.pool);
+  return base;
+}
+
+static void threads_do_not_race_for_a_place_that_elements_share(void **state) {
+  wk_tensor *items = wk_test_random(WK_FLOAT32, WK_SHAPE(1024, 1024));
+  wk_tensor *index = random_indices(0, 1023, WK_SHAPE(1024, 1024));
+  for (int round = 0; round < 4; round++) {
+    assert_close(written_to_windows(items, NULL, 3), written_to_windows(items, NULL, 1), 0);
+    assert_close(written_to_windows(items, index, 3), written_to_windows(items, index, 1), 0);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       WK_TEST(gather_reads_each_element_by_its_index),
@@ -159,6 +186,7 @@ int main(void) {
       WK_TEST(a_tensor_may_be_scattered_into_itself),
       WK_TEST(a_bad_index_is_named),
       WK_TEST(indexing_survives_any_failed_allocation),
+      WK_TEST(threads_do_not_race_for_a_place_that_elements_share),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
