@@ -4,11 +4,13 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "plan/constants.h"
 #include "plan/expression.h"
 #include "plan/rewrites.h"
 #include "plan/window.h"
 #include "prims/integer_product.h"
 #include "prims/quantized.h"
+#include "tensor/number.h"
 
 enum { LARGEST_PARAMS = 512 };
 
@@ -110,12 +112,27 @@ static bool can_fold_into(const fusion *f, int operand, const term *t) {
          !wk_geometry_is_broadcast(window) && (!t->buffer || is_constant(t->buffer));
 }
 
+/* Weights that overflow would give NaN, where the scaled sum is finite or has a sign. */
+static bool is_moderate(const fusion *f, const term *scale) {
+  static const double largest = 0x1p40;
+  if (!scale->buffer) return fabs(scale->number) <= largest;
+  const wk_storage *values = wk_buffer_evaluate(scale->buffer, NULL);
+  const wk_geometry *window = &scale->window;
+  for (int64_t c = 0; values && c < window->sizes[channel_dim(f)]; c++) {
+    int64_t at = window->offset + c * window->strides[channel_dim(f)];
+    wk_box value =
+        wk_element_load(window->dtype, (char *)values->data + at * wk_dtype_size(window->dtype));
+    if (value.kind == WK_BOX_FLOAT && fabs(value.real) > largest) return false;
+  }
+  return values;
+}
+
 static bool take_scale(fusion *f) {
   term scale;
   if (!match_term(f, "mul(x, y)", "mul(x, a)", &scale) || !is_per_channel(f, &scale)) return false;
   bool has_bias = has(f, WK_PRODUCT_BIAS);
   if (has(f, WK_PRODUCT_RESIDUAL) || !can_fold_into(f, WK_PRODUCT_WEIGHT, &scale) ||
-      (has_bias && !can_fold_into(f, WK_PRODUCT_BIAS, &scale)))
+      (has_bias && !can_fold_into(f, WK_PRODUCT_BIAS, &scale)) || !is_moderate(f, &scale))
     return false;
   return fold_into(f, WK_PRODUCT_WEIGHT, weight_channel_dim(f), WK_OPCODE_MUL, &scale) &&
          (!has_bias || fold_into(f, WK_PRODUCT_BIAS, 0, WK_OPCODE_MUL, &scale));

@@ -115,6 +115,15 @@ static void hardswish_and_leaky_relu_are_epilogues(void **state) {
   assert_layer("  y = aten.leaky_relu(x, 0.1)", "elementwise convolution reduce");
 }
 
+static void only_a_moderate_scale_goes_into_the_weights(void **state) {
+#define SCALED(scale)                                                                              \
+  PRELUDE "def f(x: Tensor, w: Tensor) -> Tensor:\n  return (x @ w) * (" scale ")\n"
+  wk_box args[] = {input(WK_SHAPE(5, 16)), weight(WK_SHAPE(16, 8))};
+  assert_plan(SCALED("w[0]"), "matmul", args, WK_COUNT(args));
+  assert_plan(SCALED("w[0] / 0"), "matmul elementwise", args, WK_COUNT(args));
+  assert_plan(SCALED("1e30"), "matmul elementwise", args, WK_COUNT(args));
+}
+
 #define INVERTED_RESIDUAL                                                                          \
   PRELUDE "def block(x: Tensor, e: Tensor, d: Tensor, p: Tensor, s: int, pad: int) -> Tensor:\n"   \
           "  y = aten.relu6(torch.conv2d(x, e / 4, d[:, 0, 0, 0]))\n"                              \
@@ -346,6 +355,7 @@ int main(void) {
       WK_TEST(a_residual_block_stays_channels_last_and_fused),
       WK_TEST(a_convolution_takes_over_zero_padding_and_no_other),
       WK_TEST(hardswish_and_leaky_relu_are_epilogues),
+      WK_TEST(only_a_moderate_scale_goes_into_the_weights),
       WK_TEST(convolutions_that_memory_bounds_run_as_a_chain),
       WK_TEST(a_chain_does_not_wait_past_a_write_to_its_input),
       WK_TEST(a_transformer_block_that_is_spelled_out_finds_its_kernels),
