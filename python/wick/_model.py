@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import io
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -158,9 +159,11 @@ class Model(_wick.Runner):
         """
         if optimizer not in OPTIMIZERS:
             raise ArgumentError(f"the optimizer must be one of {OPTIMIZERS}, not {optimizer!r}")
-        if 0 in (learning_rate, *betas, epsilon):
-            raise ArgumentError("the learning rate, the betas and epsilon must be above 0")
-        settings = (learning_rate, weight_decay, momentum, nesterov, *betas, epsilon)
+        # To the C API a zero means the default.
+        rate, *of_adamw = (
+            value or sys.float_info.min for value in (learning_rate, *betas, epsilon)
+        )
+        settings = (rate, weight_decay, momentum, nesterov, *of_adamw)
         program = self._loaded.program.training(
             OPTIMIZERS.index(optimizer), names_in(parameters), *settings
         )

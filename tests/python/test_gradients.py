@@ -140,6 +140,7 @@ OPTIMIZERS = {
     "momentum": ("sgd", torch.optim.SGD, {"momentum": 0.9, "weight_decay": 0.01}),
     "nesterov": ("sgd", torch.optim.SGD, {"momentum": 0.8, "nesterov": True}),
     "adamw": ("adamw", torch.optim.AdamW, {"weight_decay": 0.1, "betas": (0.8, 0.99)}),
+    "no_mean": ("adamw", torch.optim.AdamW, {"weight_decay": 0.0, "betas": (0.0, 0.9)}),
 }
 
 
