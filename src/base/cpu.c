@@ -50,13 +50,6 @@ static unsigned detect_isas(void) {
   return isas;
 }
 
-/* MXCSR, whose low six bits are exception flags rather than controls. */
-enum { EXCEPTION_FLAGS = 0x3f, FLUSH_DENORMALS = 0x8040 };
-wk_float_mode wk_float_mode_get(void) { return __builtin_ia32_stmxcsr() & ~EXCEPTION_FLAGS; }
-void wk_float_mode_set(wk_float_mode mode) {
-  __builtin_ia32_ldmxcsr((unsigned)mode | (__builtin_ia32_stmxcsr() & EXCEPTION_FLAGS));
-}
-
 #elif defined(__aarch64__)
 
 static unsigned detect_isas(void) {
@@ -64,26 +57,11 @@ static unsigned detect_isas(void) {
   return 1u << WK_ISA_SCALAR | 1u << WK_ISA_NEON | has_dot_products << (DOT_PRODUCTS + WK_ISA_NEON);
 }
 
-/* FPCR. */
-enum { FLUSH_DENORMALS = 1 << 24 };
-wk_float_mode wk_float_mode_get(void) {
-  wk_float_mode mode;
-  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-  return mode;
-}
-void wk_float_mode_set(wk_float_mode mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
-
 #else
 
 static unsigned detect_isas(void) { return 1u << WK_ISA_SCALAR; }
 
-enum { FLUSH_DENORMALS = 0 };
-wk_float_mode wk_float_mode_get(void) { return 0; }
-void wk_float_mode_set(wk_float_mode mode) { (void)mode; }
-
 #endif
-
-wk_float_mode wk_float_mode_flushing(wk_float_mode mode) { return mode | FLUSH_DENORMALS; }
 
 /* Remembered, because CPUID traps in a virtual machine. */
 static unsigned available_isas(void) {

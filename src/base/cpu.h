@@ -22,13 +22,6 @@ int wk_cpu_count(void);
 /* A number that is equal for processes that may use the same cores of the same host. */
 uint64_t wk_cpu_place(void);
 
-/* The thread's rounding and denormal controls. */
-typedef uint64_t wk_float_mode;
-wk_float_mode wk_float_mode_get(void);
-void wk_float_mode_set(wk_float_mode mode);
-/* `mode` with denormal operands and results taken as zero. */
-wk_float_mode wk_float_mode_flushing(wk_float_mode mode);
-
 /* Tells the core that this thread is polling. */
 static inline void wk_cpu_relax(void) {
 #if defined(__x86_64__)

@@ -1,5 +1,5 @@
-/* Locks, the clock, pages and shared libraries: with file.h, all that a port to another system must
- * replace. */
+/* Locks, the clock, pages and shared libraries: with file.h, cpu.h and float_mode.h, all that a
+ * port to another system must replace. */
 #pragma once
 
 #include <pthread.h>

@@ -3,8 +3,8 @@
 #include <stdalign.h>
 #include <string.h>
 
-#include "base/cpu.h"
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/memory.h"
 #include "dispatch/dispatch.h"
 #include "tensor/wrapper.h"

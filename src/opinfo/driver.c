@@ -1,6 +1,7 @@
 /* Runs an entry's checks, for each dtype and sample, under its skips, decorators and tolerances. */
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "dispatch/context.h"
 #include "opinfo/checks.h"
 #include "program/api.h"
@@ -183,7 +184,10 @@ wk_status wk_opinfo_check(const wk_opinfo *info, const wk_opinfo_options *option
   wk_scope scope = wk_api_begin();
   driver *d = wk_api_require(info, "info") ? WK_NEW(driver) : NULL;
   if (d && wk_api_read_options(&d->options, sizeof d->options, options)) {
+    wk_float_guard guard;
+    wk_float_guard_enter(&guard);
     check_entry(d, info);
+    wk_float_guard_leave(&guard);
     if (wk_failed()) wk_error_prefix("%s", wk_opinfo_label(info).text);
   }
   wk_free(d);

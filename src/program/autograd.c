@@ -1,5 +1,6 @@
 /* The public calls of autograd, whose boxes become the engine's arrays of tensors. */
 #include "autograd/autograd.h"
+#include "base/float_mode.h"
 #include "program/api.h"
 #include "tensor/tree.h"
 
@@ -58,14 +59,20 @@ bool wk_thread_set_grad_enabled(bool enabled) {
 wk_box wk_autograd_gradients(wk_box outputs, wk_box inputs, wk_box cotangents, unsigned flags) {
   wk_backward_request request = read_request(outputs, cotangents, flags);
   tensors of = unbox_tensors(inputs, "inputs"), results = new_tensors(of.count);
-  return !wk_failed() && wk_autograd_grad(&request, of.at, of.count, results.at)
-             ? box_like(inputs, results)
-             : WK_INVALID;
+  wk_float_guard guard;
+  wk_float_guard_enter(&guard);
+  bool ok = !wk_failed() && wk_autograd_grad(&request, of.at, of.count, results.at);
+  wk_float_guard_leave(&guard);
+  return ok ? box_like(inputs, results) : WK_INVALID;
 }
 
 bool wk_autograd_accumulate(wk_box outputs, wk_box cotangents, unsigned flags) {
   wk_backward_request request = read_request(outputs, cotangents, flags);
-  return !wk_failed() && wk_autograd_backward(&request);
+  wk_float_guard guard;
+  wk_float_guard_enter(&guard);
+  bool ok = !wk_failed() && wk_autograd_backward(&request);
+  wk_float_guard_leave(&guard);
+  return ok;
 }
 
 wk_box wk_autograd_take(wk_tensor *leaf) {
@@ -79,7 +86,10 @@ wk_box wk_autograd_take(wk_tensor *leaf) {
 wk_box wk_autograd_tangents(wk_box outputs, wk_box inputs, wk_box tangents) {
   tensors from = unbox_tensors(outputs, "outputs"), of = unbox_tensors(inputs, "inputs");
   tensors along = unbox_as_many(tangents, "tangents", of.count), results = new_tensors(from.count);
-  return !wk_failed() && wk_autograd_jvp(from.at, from.count, of.at, along.at, of.count, results.at)
-             ? box_like(outputs, results)
-             : WK_INVALID;
+  wk_float_guard guard;
+  wk_float_guard_enter(&guard);
+  bool ok =
+      !wk_failed() && wk_autograd_jvp(from.at, from.count, of.at, along.at, of.count, results.at);
+  wk_float_guard_leave(&guard);
+  return ok ? box_like(outputs, results) : WK_INVALID;
 }

@@ -4,6 +4,7 @@
 
 #include "autograd/derivative.h"
 #include "base/file.h"
+#include "base/float_mode.h"
 #include "base/system.h"
 #include "program/api.h"
 #include "program/library.h"
@@ -73,7 +74,10 @@ wk_status wk_library_load(wk_library *library, const char *path) {
   wk_scope scope = wk_api_begin();
   if (wk_api_require(library, "library") && wk_api_require(path, "path")) {
     int before = library->registrations.count;
+    wk_float_guard guard;
+    wk_float_guard_enter(&guard);
     if (!load(library, path)) wk_library_truncate(library, before);
+    wk_float_guard_leave(&guard);
   }
   return wk_api_end(scope);
 }

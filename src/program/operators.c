@@ -1,4 +1,5 @@
 /* The public calls of operators: the dispatcher's, after start-up and checks on C's arguments. */
+#include "base/float_mode.h"
 #include "dispatch/dispatch.h"
 #include "prims/generator.h"
 #include "program/api.h"
@@ -20,11 +21,19 @@ static bool check_arguments(const char *name, const wk_box *args, int count) {
   return true;
 }
 
+static wk_box call(const wk_op *op, const wk_box *args, int count, const char *const *keywords) {
+  wk_float_guard guard;
+  wk_float_guard_enter(&guard);
+  wk_box result =
+      keywords ? wk_op_call_keywords(op, args, keywords, count) : wk_op_call(op, args, count);
+  wk_float_guard_leave(&guard);
+  return result;
+}
+
 wk_box wk_operator_call_keywords(const char *name, const wk_box *args, int count,
                                  const char *const *keywords) {
   const wk_op *op = find(name);
-  if (!op || !check_arguments(name, args, count)) return WK_INVALID;
-  return keywords ? wk_op_call_keywords(op, args, keywords, count) : wk_op_call(op, args, count);
+  return op && check_arguments(name, args, count) ? call(op, args, count, keywords) : WK_INVALID;
 }
 
 wk_box wk_operator_call(const char *name, const wk_box *args, int count) {
@@ -36,7 +45,7 @@ wk_box wk_operator_call_cached(void **cache, const char *name, const wk_box *arg
   /* The caller's C99 or C++ cannot declare the cache _Atomic. */
   const wk_op *op = __atomic_load_n(cache, __ATOMIC_ACQUIRE);
   if (!op && (op = find(name))) __atomic_store_n(cache, (void *)op, __ATOMIC_RELEASE);
-  return op && check_arguments(name, args, count) ? wk_op_call(op, args, count) : WK_INVALID;
+  return op && check_arguments(name, args, count) ? call(op, args, count, NULL) : WK_INVALID;
 }
 
 wk_pool *wk_thread_set_pool(wk_pool *pool) {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "formats/sniff.h"
 #include "formats/tensor_file.h"
 #include "program/quantize.h"
@@ -90,7 +91,7 @@ static bool load_weights(wk_program *program, const wk_load_options *options) {
          wk_error_prefix("%s", options->weights);
 }
 
-wk_program *wk_program_read(wk_blob *blob, const char *file, const wk_load_options *options) {
+static wk_program *read_program(wk_blob *blob, const char *file, const wk_load_options *options) {
   wk_program *program = blob ? wk_program_new() : NULL;
   if (!program) return NULL;
   program->bound = wk_box_retain(wk_box_list(NULL, 0)).list;
@@ -110,6 +111,14 @@ wk_program *wk_program_read(wk_blob *blob, const char *file, const wk_load_optio
       !wk_program_quantize(program, options->quantize))
     return NULL;
   return wk_program_make_planner(program, options->plan_capacity) ? program : NULL;
+}
+
+wk_program *wk_program_read(wk_blob *blob, const char *file, const wk_load_options *options) {
+  wk_float_guard guard;
+  wk_float_guard_enter(&guard);
+  wk_program *program = read_program(blob, file, options);
+  wk_float_guard_leave(&guard);
+  return program;
 }
 
 bool wk_program_begin_load(wk_load_options *options, const wk_load_options *given,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "dispatch/kernel.h"
 #include "tensor/memo.h"
 
@@ -86,7 +87,10 @@ bool wk_rehearse(const wk_program *program, const wk_list *inputs, wk_mode *mode
   wk_mode *modes = wk_mode_swap(NULL);
   bool was_fake = wk_fake_mode_set(true);
   wk_mode_push(mode);
+  wk_float_guard guard;
+  wk_float_guard_enter(&guard);
   if (!wk_failed()) wk_callable_call(&program->graph->callable, inputs->at, inputs->count);
+  wk_float_guard_leave(&guard);
   wk_fake_mode_set(was_fake);
   wk_mode_swap(modes);
   wk_recorder_swap(recorder);

@@ -1,6 +1,7 @@
 /* Making runners and running them. A planned run opens no scope and makes no object of its own. */
 #include "program/runner.h"
 
+#include "base/float_mode.h"
 #include "dispatch/dispatch.h"
 #include "prims/generator.h"
 #include "program/attributes.h"
@@ -77,6 +78,8 @@ static const wk_list *run_eagerly(wk_runner *runner) {
 }
 
 bool wk_runner_run_bound(wk_runner *runner) {
+  wk_float_guard guard;
+  wk_float_guard_enter(&guard);
   wk_watch_start(&runner->context.watch);
   /* A plan makes no operator calls for a mode to see. */
   runner->outputs = runner->executor && !wk_mode_top()
@@ -84,6 +87,7 @@ bool wk_runner_run_bound(wk_runner *runner) {
                                           runner->argument_count)
                         : run_eagerly(runner);
   runner->outputs = wk_attributes_take(runner, runner->outputs);
+  wk_float_guard_leave(&guard);
   return runner->outputs != NULL;
 }
 
@@ -118,12 +122,15 @@ wk_status wk_runner_run_into(wk_runner *runner, const wk_array *inputs, int inpu
 wk_status wk_runner_prepare(wk_runner *runner, const wk_array *inputs, int input_count) {
   wk_scope scope = wk_api_begin();
   if (!wk_api_require(runner, "runner")) return wk_api_end(scope);
+  wk_float_guard guard;
+  wk_float_guard_enter(&guard);
   wk_watch_start(&runner->context.watch);
   if (wk_runner_bind(runner, inputs, input_count, false) &&
       wk_program_check_inputs(runner->program->archive, runner->arguments) && runner->executor &&
       !wk_mode_top())
     wk_executor_prepare(runner->executor, &runner->context, runner->arguments,
                         runner->argument_count);
+  wk_float_guard_leave(&guard);
   wk_runner_conclude(runner);
   return wk_api_end(scope);
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/cpu.h"
+#include "base/float_mode.h"
 #include "base/half.h"
 #include "base/map.h"
 #include "base/memory.h"
