@@ -118,7 +118,7 @@ static uint64_t share_of(const wk_group *group, const wk_purpose *purpose) {
 
 bool wk_group_meet(wk_group *group, const wk_purpose *purpose) {
   wk_group *first = group->first;
-  if (!first) return wk_fail(WK_ERR_ARGUMENT, "the group has been freed");
+  if (!first) return wk_group_fail_freed();
   if (first->has_ended)
     return wk_fail(WK_ERR_RUNTIME, "the group has ended: a rank has left it, or MPI has failed");
   /* A trace still runs the collectives that came before its error, so that is told later. */

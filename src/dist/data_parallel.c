@@ -24,16 +24,16 @@ static bool average_small_ones(wk_group *group, wk_list *gradients, wk_dtype dty
   if (wk_failed() || flat.list->count == 0) return !wk_failed();
 
   wk_tensor *joined = wk_unbox_tensor(WK_CALL("aten::cat", flat));
-  wk_tensor *means = wk_group_all_reduce(group, joined, WK_GROUP_AVG);
-  int64_t offset = 0;
+  wk_box means = wk_box_tensor(wk_group_all_reduce(group, joined, WK_GROUP_AVG));
+  int64_t start = 0;
   for (int i = 0; i < gradients->count && !wk_failed(); i++) {
     if (!is_small(gradients->at[i], dtype)) continue;
-    wk_geometry geo;
-    wk_geometry_init(&geo, dtype, gradients->at[i].tensor->geo.rank,
-                     gradients->at[i].tensor->geo.sizes);
-    geo.offset = offset;
-    offset += wk_geometry_numel(&geo);
-    wk_list_set(gradients, i, wk_box_tensor(wk_tensor_view(means, &geo)));
+    const wk_geometry *geo = &gradients->at[i].tensor->geo;
+    int64_t end = start + wk_geometry_numel(geo);
+    wk_box mean =
+        WK_CALL("aten::slice.Tensor", means, wk_box_int(0), wk_box_int(start), wk_box_int(end));
+    wk_list_set(gradients, i, WK_CALL("aten::view", mean, wk_box_ints(geo->rank, geo->sizes)));
+    start = end;
   }
   return !wk_failed();
 }

@@ -18,6 +18,15 @@ static struct {
   uint64_t last_id;
 } table = {.mutex = WK_MUTEX_INIT};
 
+/* A group's own name is this and its id. */
+#define OWN_PREFIX "wick."
+
+static bool is_own_name(const char *name) {
+  return strncmp(name, OWN_PREFIX, strlen(OWN_PREFIX)) == 0;
+}
+
+bool wk_group_fail_freed(void) { return wk_fail(WK_ERR_ARGUMENT, "the group has been freed"); }
+
 /* With the mutex held. */
 static wk_group *lookup(const char *name) {
   for (int i = 0; *name && i < MAX_GROUPS; i++) {
@@ -31,17 +40,18 @@ wk_group *wk_group_find(const char *name) {
   wk_lock(&table.mutex);
   wk_group *group = lookup(name);
   wk_unlock(&table.mutex);
-  return group ? group
-               : wk_fail_null(WK_ERR_ARGUMENT,
-                              "no process group is named '%s': wk_group_set_name names one, and "
-                              "`wick --shard` names all its ranks '0'",
-                              name);
+  if (group) return group;
+  if (is_own_name(name)) return wk_group_fail_freed(), NULL;
+  return wk_fail_null(WK_ERR_ARGUMENT,
+                      "no process group is named '%s': wk_group_set_name names one, and "
+                      "`wick --shard` names all its ranks '0'",
+                      name);
 }
 
 wk_group *wk_group_with_id(uint64_t id) {
   wk_group *group = table.at[id % MAX_GROUPS];
-  return group && group->id == id ? group
-                                  : wk_fail_null(WK_ERR_ARGUMENT, "the group has been freed");
+  if (group && group->id == id) return group;
+  return wk_group_fail_freed(), NULL;
 }
 
 static void withdraw(wk_group *group) {
@@ -61,7 +71,7 @@ static wk_group *new_group(const wk_transport *transport) {
   wk_lock(&table.mutex);
   for (int tried = 0; !group->id && tried < MAX_GROUPS; tried++)
     if (!table.at[++table.last_id % MAX_GROUPS]) group->id = table.last_id;
-  snprintf(group->name, sizeof group->name, "wick.%" PRIu64, group->id);
+  snprintf(group->name, sizeof group->name, OWN_PREFIX "%" PRIu64, group->id);
   if (group->id) table.at[group->id % MAX_GROUPS] = group;
   wk_unlock(&table.mutex);
   return group->id ? group
@@ -99,9 +109,11 @@ static wk_status make_first(const wk_transport *transport, const int *communicat
                             wk_group **group) {
   wk_startup();
   wk_scope scope = wk_scope_begin();
-  if (wk_api_require(group, "group"))
-    *group = wk_retain(wk_api_require(transport, "transport") ? open_family(transport, communicator)
-                                                              : NULL);
+  /* A rank that has failed already goes on, to tell the others. */
+  wk_api_require(group, "group");
+  wk_group *made =
+      wk_api_require(transport, "transport") ? open_family(transport, communicator) : NULL;
+  if (group) *group = wk_retain(made);
   return wk_api_end(scope);
 }
 
@@ -155,6 +167,10 @@ int wk_group_size(const wk_group *group) { return group ? group->size : 1; }
 
 static bool set_alias(wk_group *group, const char *name) {
   size_t length = strlen(name);
+  if (!group->first) return wk_group_fail_freed();
+  if (is_own_name(name))
+    return wk_fail(WK_ERR_ARGUMENT, "names that start with '" OWN_PREFIX "' are Wick's own: '%s'",
+                   name);
   if (length == 0 || length >= sizeof group->alias)
     return wk_fail(WK_ERR_ARGUMENT, "a group's name has 1 to %zu bytes, not %zu",
                    sizeof group->alias - 1, length);

@@ -36,6 +36,8 @@ struct wk_group {
 /* An open group by its name or alias. Both fail if there is none; the second takes no lock. */
 wk_group *wk_group_find(const char *name);
 wk_group *wk_group_with_id(uint64_t id);
+/* The error for a use of a closed one. Always false. */
+bool wk_group_fail_freed(void);
 
 /* Why the ranks meet. */
 typedef struct wk_purpose {

@@ -42,15 +42,17 @@ bool wk_program_has_collectives(const wk_program *program) {
   return found;
 }
 
+/* In a .pt2 archive of any version, or a TorchScript one. Freezing makes weights constants. */
+static bool holds_weights(const char *member) {
+  if (wk_after_prefix(member, "data/")) return !wk_after_prefix(member, "data/sample_inputs/");
+  return wk_after_prefix(member, "constants/") || strstr(member, "state_dict");
+}
+
 bool wk_program_compare_weights(const wk_program *program, wk_group *group) {
   const wk_zip *zip = program->archive ? program->archive->archive : NULL;
   wk_hash hash = {0};
-  for (int i = 0; zip && i < zip->count; i++) {
-    const char *name = zip->members[i].name;
-    if (wk_after_prefix(name, "data/") ? !wk_after_prefix(name, "data/sample_inputs/")
-                                       : strstr(name, "state_dict") != NULL)
-      wk_hash_word(&hash, zip->members[i].checksum);
-  }
+  for (int i = 0; zip && i < zip->count; i++)
+    if (holds_weights(zip->members[i].name)) wk_hash_word(&hash, zip->members[i].checksum);
   return wk_group_meet(group, &(wk_purpose){"the weights in their archives", .terms = hash.low});
 }
 

@@ -73,12 +73,22 @@ static void operators_find_a_group_by_its_name_until_it_is_freed(void **state) {
   assert_ok(wk_group_set_name(group, "tp"));
   assert_refused(wk_group_set_name(part, "tp"), "another group is named 'tp'");
   assert_refused(wk_group_set_name(part, ""), "not 0");
+  assert_refused(wk_group_set_name(part, "wick.1000"), "are Wick's own");
   assert_int_equal(WK_CALL("wick::group_size", wk_box_text("tp")).integer, world_size);
   assert_ok(wk_group_free(group));
   WK_CALL("wick::barrier", wk_box_text("tp"));
   assert_failed_with("no process group is named 'tp'");
   assert_refused(wk_group_agree(part, WK_OK), "the group has been freed");
+  assert_refused(wk_group_set_name(part, "tp"), "the group has been freed");
+  assert_false(wk_group_barrier(part));
+  assert_failed_with("the group has been freed");
   assert_ok(wk_group_free(part));
+}
+
+static void a_rank_with_nowhere_to_put_the_group_fails_all(void **state) {
+  wk_group *group = NULL;
+  assert_refused(wk_group_world(wk_transport_mpi(), is_last() ? NULL : &group), "'group' is NULL");
+  assert_null(group);
 }
 
 static void a_pending_error_fails_every_rank_once(void **state) {
@@ -204,6 +214,7 @@ int main(void) {
       WK_TEST(a_subgroup_has_the_ranks_of_one_color_in_the_order_of_their_keys),
       WK_TEST(a_group_leaves_the_messages_of_the_hosts_communicator_alone),
       WK_TEST(operators_find_a_group_by_its_name_until_it_is_freed),
+      WK_TEST(a_rank_with_nowhere_to_put_the_group_fails_all),
       WK_TEST(a_pending_error_fails_every_rank_once),
       WK_TEST(a_rank_that_skips_the_work_tells_those_who_wait_in_it),
       WK_TEST(a_failure_reaches_the_ranks_that_wait_in_other_groups),

@@ -184,6 +184,8 @@ def test_an_exported_program_runs_its_collectives_and_their_gradients(wick):
 
     status, _, err = finish(start(wick, *[["run", "model.pt2"]] * 2))
     assert status == 1 and "exported for 3 ranks, but the group '0' has 2" in err
+    status, _, err = finish(start(wick, ["run", "model.pt2", "--shard-plan", "plan.txt"]))
+    assert status == 1 and "calls collectives itself" in err
     assert "no process group is named '0'" in wick.command("run", "model.pt2").stderr
 
 

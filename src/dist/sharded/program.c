@@ -8,8 +8,7 @@
 #include "program/closure.h"
 #include "program/quantize.h"
 
-/* From this many elements on, halving a matrix's work and memory is worth a collective of its own.
- */
+/* From this many elements on, splitting a matrix is worth a collective of its own. */
 enum { LARGE_MATRIX = 1 << 20 };
 
 typedef struct splitter {
@@ -75,6 +74,11 @@ static wk_box gather_output(void *unused, wk_box output) {
 
 static bool choose_placements(splitter *s, const char *plan) {
   int ranks = s->group->size;
+  /* A program that communicates itself may have other weights and values on each rank. */
+  if (wk_program_has_collectives(s->program))
+    return !plan ||
+           wk_fail(WK_ERR_ARGUMENT,
+                   "%s: the program calls collectives itself, so its weights are not split", plan);
   return wk_program_compare_weights(s->program, s->group) &&
          (ranks == 1 || wk_choose_by_dataflow(s->program, ranks, s->placements)) &&
          split_large_matrices(s) &&
@@ -87,9 +91,7 @@ static bool split(splitter *s, const char *plan) {
   if (!(s->placements = wk_scope_array(count, sizeof *s->placements))) return false;
   for (int i = 0; i < count; i++) s->placements[i] = wk_placement_whole(ranks);
   ((wk_closure *)program->function)->finish_output = gather_output;
-  /* A program that communicates itself may have other weights and values on each rank. */
-  return wk_program_find_weight_uses(program, &s->uses) &&
-         (wk_program_has_collectives(program) || choose_placements(s, plan)) &&
+  return wk_program_find_weight_uses(program, &s->uses) && choose_placements(s, plan) &&
          wk_program_map_weights(program, replace_weight, s);
 }
 
