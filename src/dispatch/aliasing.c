@@ -69,6 +69,14 @@ wk_dry_run wk_op_dry_run(const wk_op *op, const wk_box *args, int count) {
 
 static wk_box correct_view_primitive(const wk_op *op, const wk_box *args, int count,
                                      wk_box result) {
+  /* A primitive trusts the types of its arguments, and these may come from a user's hook. */
+  for (int i = 0; i < op->schema->parameter_count; i++) {
+    const wk_parameter *parameter = &op->schema->parameters[i];
+    if (!wk_type_admits(parameter->type, args[i]))
+      return WK_FAIL_BOX(
+          WK_ERR_ARGUMENT, "to correct the aliasing of %s, argument '%s' must be %s, not %s",
+          op->schema->name, parameter->name, parameter->type->text, wk_box_kind_name(args[i].kind));
+  }
   wk_dry_run run = wk_op_dry_run(op, args, count);
   const wk_tensor *plain = run.result;
   if (!plain) return WK_INVALID;

@@ -136,3 +136,9 @@ wk_box wk_subclass_layer(const wk_op *op, const wk_box *args, int count) {
   }
   return expand(&found, op, args, count);
 }
+
+wk_box wk_op_call_mapped(const wk_op *op, const wk_box *args, int count, wk_leaf_fn *map,
+                         void *context) {
+  wk_box mapped = wk_tree_map(wk_box_list(args, count), map, context);
+  return wk_box_ok(mapped) ? wk_op_call(op, mapped.list->at, count) : WK_INVALID;
+}

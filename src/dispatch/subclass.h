@@ -13,6 +13,10 @@ bool wk_op_takes_tensors(const wk_op *op, int index);
 /* Whether what answers it is a kernel, which cannot take a wrapper, and not other operators. */
 bool wk_op_needs_data(const wk_op *op);
 
+/* Calls it with `map` applied to each leaf of its arguments, as a hook does to unwrap them. */
+wk_box wk_op_call_mapped(const wk_op *op, const wk_box *args, int count, wk_leaf_fn *map,
+                         void *context);
+
 /* wk_wrapper_correct_aliasing, for a hook's own arguments. */
 wk_box wk_aliasing_correct(const wk_op *op, const wk_box *args, int count, wk_box result);
 

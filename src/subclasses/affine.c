@@ -150,19 +150,22 @@ static const char resampling[] =
     "avg_pool1d avg_pool2d avg_pool3d max_pool1d max_pool2d max_pool3d mean upsample_bilinear2d "
     "upsample_nearest1d upsample_nearest2d upsample_nearest3d";
 
+/* The operator as those lists have it; NULL outside ATen. */
+static const char *aten_name(const wk_op *op) {
+  static const char prefix[] = "aten::";
+  const char *name = op->schema->base_name;
+  return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : NULL;
+}
+
+/* An alias, so that an operator such as `t_` leaves the wrapper as it was, to be compared with. */
 static wk_box to_levels(void *unused, wk_box leaf) {
   (void)unused;
-  return is_affine(leaf) ? wk_box_tensor(inner(leaf.tensor, LEVELS)) : leaf;
+  return is_affine(leaf) ? wk_box_tensor(wk_tensor_alias(inner(leaf.tensor, LEVELS))) : leaf;
 }
 
 static wk_box to_reals(void *unused, wk_box leaf) {
   (void)unused;
   return is_affine(leaf) ? WK_CALL("aten::dequantize.self", leaf) : leaf;
-}
-
-static wk_box call_on(wk_leaf_fn *map, const wk_op *op, const wk_box *args, int count) {
-  wk_box plain = wk_tree_map(wk_box_list(args, count), map, NULL);
-  return wk_box_ok(plain) ? wk_op_call(op, plain.list->at, count) : WK_INVALID;
 }
 
 /* Where the channels are after a view or a clone; -1 if they are no longer one dimension. */
@@ -180,14 +183,18 @@ static int moved_axis(const wk_op *op, const wk_tensor *self, const wk_tensor *l
 
 static wk_box move(const wk_op *op, const wk_box *args, int count) {
   const wk_tensor *self = args[0].tensor;
-  wk_tensor *levels = wk_unbox_tensor(call_on(to_levels, op, args, count));
+  wk_tensor *levels = wk_unbox_tensor(wk_op_call_mapped(op, args, count, to_levels, NULL));
   if (!levels) return WK_INVALID;
   if (levels->geo.dtype != self->geo.dtype)
     return WK_FAIL_BOX(WK_ERR_ARGUMENT,
                        "a quantized tensor cannot change its dtype; dequantize it");
   int axis = is_per_channel(self) ? moved_axis(op, self, levels) : 0;
   if (axis < 0)
-    return WK_FAIL_BOX(WK_ERR_UNSUPPORTED, "a tensor that is quantized per channel must keep them");
+    return WK_FAIL_BOX(
+        WK_ERR_UNSUPPORTED,
+        "a tensor that is quantized per channel takes only clones, and views that keep "
+        "all its elements and its axis %" PRId64,
+        self->wrapper->metadata.integer);
   wk_tensor *result = is_per_channel(self) ? wk_affine_per_channel(levels, inner(self, SCALES),
                                                                    inner(self, ZERO_POINTS), axis)
                                            : wrap(&levels, 1, self->wrapper->metadata);
@@ -211,7 +218,7 @@ static wk_box quantize_floats(void *context, wk_box leaf) {
 }
 
 static wk_box compute(const wk_op *op, const wk_box *args, int count, wk_box first) {
-  const char *name = op->schema->base_name + strlen("aten::");
+  const char *name = aten_name(op);
   parameters to = parameters_of(first);
   if (wk_words_contain(squashing, name)) {
     bool is_centered = strcmp(name, "tanh") == 0;
@@ -221,7 +228,7 @@ static wk_box compute(const wk_op *op, const wk_box *args, int count, wk_box fir
     if (!wk_dtype_check(first.tensor->geo.dtype, WK_DTYPE_BIT(WK_UINT8) | WK_DTYPE_BIT(WK_INT8)))
       return WK_INVALID;
   }
-  wk_box reals = call_on(to_reals, op, args, count);
+  wk_box reals = wk_op_call_mapped(op, args, count, to_reals, NULL);
   return wk_box_ok(reals) ? wk_tree_map(reals, quantize_floats, &to) : WK_INVALID;
 }
 
@@ -269,9 +276,8 @@ static wk_box dispatch(void *unused, const char *name, const wk_box *args, int c
   wk_box first = args[0].kind == WK_BOX_LIST && args[0].list->count ? args[0].list->at[0] : args[0];
   if (!op || !is_affine(first)) return WK_DECLINE;
   if (strcmp(name, "prim::dtype") == 0) return wk_box_int(quantized_dtype(first.tensor->geo.dtype));
-  const char *base_name = op->schema->base_name, *word = base_name + strlen("aten::");
-  if (strncmp(base_name, "aten::", strlen("aten::")) != 0 || (op->facts & WK_OP_METADATA_ONLY))
-    return WK_DECLINE;
+  const char *word = aten_name(op);
+  if (!word || (op->facts & WK_OP_METADATA_ONLY)) return WK_DECLINE;
   if (op->primitive && op->primitive->run == query)
     return query(&(wk_args){args, count, op, op->primitive->tag});
   if (strcmp(name, "aten::copy_") == 0) return copy_into(args[0], args[1]);

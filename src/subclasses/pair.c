@@ -1,19 +1,24 @@
 #include "subclasses/pair.h"
 
+#include <inttypes.h>
+
 #include "base/error.h"
-#include "dispatch/dispatch.h"
 #include "dispatch/subclass.h"
-#include "tensor/tree.h"
 
 static const char *const names[] = {"a", "b"};
 
+static wk_tensor *refuse_halves(const wk_geometry *a, const wk_geometry *b) {
+  return wk_fail_null(WK_ERR_ARGUMENT,
+                      "the halves of a TwoTensor must have the same dtype, sizes, strides and "
+                      "offset, but they are %s%s with strides %s and offset %" PRId64
+                      ", and %s%s with strides %s and offset %" PRId64,
+                      wk_dtype_name(a->dtype), wk_sizes_text(a).text,
+                      wk_ints_text(a->rank, a->strides).text, a->offset, wk_dtype_name(b->dtype),
+                      wk_sizes_text(b).text, wk_ints_text(b->rank, b->strides).text, b->offset);
+}
+
 wk_tensor *wk_wrapper_pair(wk_tensor *a, wk_tensor *b) {
-  if (a && b && !wk_geometry_equal(&a->geo, &b->geo))
-    return wk_fail_null(WK_ERR_ARGUMENT,
-                        "the halves of a TwoTensor must have the same dtype, sizes, strides and "
-                        "offset, but they are %s%s and %s%s",
-                        wk_dtype_name(a->geo.dtype), wk_sizes_text(&a->geo).text,
-                        wk_dtype_name(b->geo.dtype), wk_sizes_text(&b->geo).text);
+  if (a && b && !wk_geometry_equal(&a->geo, &b->geo)) return refuse_halves(&a->geo, &b->geo);
   wk_tensor *const halves[] = {a, b};
   return wk_wrapper_from_parts(
       &(wk_wrapper_parts){sizeof(wk_wrapper_parts), &wk_pair_class, 2, names, halves});
@@ -25,11 +30,6 @@ static bool is_pair(wk_box value) {
 
 static wk_box take_half(void *name, wk_box leaf) {
   return is_pair(leaf) ? wk_box_tensor(wk_wrapper_inner(leaf.tensor, name)) : leaf;
-}
-
-static wk_box call_half(const wk_op *op, const wk_box *args, int count, const char *name) {
-  wk_box half = wk_tree_map(wk_box_list(args, count), take_half, (void *)name);
-  return wk_box_ok(half) ? wk_op_call(op, half.list->at, count) : half;
 }
 
 static wk_box join(wk_box a, wk_box b) {
@@ -64,8 +64,8 @@ static wk_box dispatch(void *unused, const char *name, const wk_box *args, int c
     return WK_FAIL_BOX(WK_ERR_ARGUMENT, "a TwoTensor cannot be written into the plain tensor '%s'",
                        op->schema->parameters[i].name);
   }
-  wk_box a = call_half(op, args, count, names[0]);
-  wk_box b = call_half(op, args, count, names[1]);
+  wk_box a = wk_op_call_mapped(op, args, count, take_half, (void *)names[0]);
+  wk_box b = wk_op_call_mapped(op, args, count, take_half, (void *)names[1]);
   return wk_aliasing_correct(op, args, count, join(a, b));
 }
 

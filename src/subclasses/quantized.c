@@ -4,11 +4,10 @@
 
 #include <float.h>
 
-#include <wick/subclass.h>
-
 #include "base/error.h"
 #include "base/system.h"
 #include "dispatch/dispatch.h"
+#include "dispatch/subclass.h"
 #include "subclasses/weight_use.h"
 
 /* A weight is read in chunks that fit L2. One of many chunks gives its pages back as it goes. */
@@ -106,7 +105,7 @@ static wk_box make_view(const wk_op *op, const wk_box *args, int count) {
   /* The correction gives it the view's geometry; or leaves it alone, if the operator copies. */
   wk_tensor *twin = wk_wrapper_unflatten(&parts, wk_box_ints(self->geo.rank, self->geo.sizes),
                                          wk_box_ints(self->geo.rank, self->geo.strides));
-  wk_box view = wk_wrapper_correct_aliasing(schema->name, args, count, wk_box_tensor(twin));
+  wk_box view = wk_aliasing_correct(op, args, count, wk_box_tensor(twin));
   return wk_box_ok(view) && view.tensor != twin && view.tensor->geo.dtype == self->geo.dtype
              ? view
              : WK_DECLINE;
@@ -134,7 +133,7 @@ static wk_box dispatch(void *unused, const char *name, const wk_box *args, int c
   wk_box result = is_registered ? WK_DECLINE : use_packed(op, args);
   if (!wk_box_ok(result) && !is_registered) result = make_view(op, args, count);
   if (wk_box_ok(result) || wk_failed()) return result;
-  return wk_operator_apply(name, wk_box_map(wk_box_list(args, count), dequantized, NULL));
+  return wk_op_call_mapped(op, args, count, dequantized, NULL);
 }
 
 static const wk_subclass quantized = {sizeof quantized, "QuantizedWeight", dispatch};

@@ -27,9 +27,7 @@ static wk_box wrap(void *unused, wk_box leaf) {
 static wk_box dispatch(void *unused, const char *name, const wk_box *args, int count) {
   (void)unused;
   const wk_op *op = wk_op_find(name);
-  wk_box inner = wk_tree_map(wk_box_list(args, count), unwrap, NULL);
-  if (!wk_box_ok(inner)) return WK_INVALID;
-  wk_box result = wk_tree_map(wk_op_call(op, inner.list->at, count), wrap, NULL);
+  wk_box result = wk_tree_map(wk_op_call_mapped(op, args, count, unwrap, NULL), wrap, NULL);
   return wk_aliasing_correct(op, args, count, result);
 }
 

@@ -5,6 +5,7 @@
 #include <wick/grad.h>
 
 #include "program/runner.h"
+#include "subclasses/affine.h"
 #include "support.h"
 #include "tensor/wrapper.h"
 
@@ -105,7 +106,7 @@ static void bad_parts_are_refused(void **state) {
   assert_null(wrap_in(&(wk_subclass){sizeof(wk_subclass), "Mute"}, inner));
   assert_failed_with("dispatch hook");
   assert_null(wk_wrapper_pair(inner, CALL("aten::t", T(inner))));
-  assert_failed_with("same dtype, sizes");
+  assert_failed_with("float32[3, 2] with strides [1, 3] and offset 0");
   while (inner) inner = wk_wrapper_transparent(inner);
   assert_failed_with("nest at most");
 }
@@ -195,6 +196,23 @@ static wk_tensor *choose(wk_tensor *test, wk_tensor *operand) {
       WK_CALL("higher_order::cond", T(test), wk_box_object(WK_BOX_CALLABLE, first),
               wk_box_object(WK_BOX_CALLABLE, second), wk_box_list(WK_BOXES(T(operand))));
   return wk_unbox_tensor(wk_box_at(results, 0));
+}
+
+static void aliasing_is_not_corrected_for_the_arguments_of_another_operator(void **state) {
+  wk_box both = T(pair());
+  wk_wrapper_correct_aliasing("aten::permute", WK_BOXES(both, wk_box_int(1)), both);
+  assert_failed_with("argument 'dims' must be");
+}
+
+static void channels_follow_a_quantized_tensor_that_is_reshaped_in_place(void **state) {
+  wk_tensor *scales = wk_test_tensor(WK_FLOAT64, WK_SHAPE(3), WK_VALUES(0.5, 0.1, 0.02));
+  wk_tensor *q = wk_affine_per_channel(wk_test_random(WK_INT8, WK_SHAPE(3, 3)), scales,
+                                       wk_test_random(WK_INT64, WK_SHAPE(3)), 0);
+  wk_tensor *turned = CALL("aten::t", T(CALL("aten::dequantize.self", T(q))));
+  assert_close(CALL("aten::dequantize.self", WK_CALL("aten::t_", T(q))), turned, 0);
+  assert_null(CALL("aten::resize_", T(q), WK_INTS(9)));
+  assert_failed_with("per channel");
+  assert_close(CALL("aten::dequantize.self", T(q)), turned, 0);
 }
 
 static void control_flow_takes_wrappers(void **state) {
@@ -407,6 +425,8 @@ int main(void) {
       WK_TEST(declined_call_goes_to_next_class_then_decomposition_then_fails),
       WK_TEST(hook_reaches_the_plain_operator_with_dispatch_off),
       WK_TEST(in_place_returns_its_wrapper_and_views_alias),
+      WK_TEST(aliasing_is_not_corrected_for_the_arguments_of_another_operator),
+      WK_TEST(channels_follow_a_quantized_tensor_that_is_reshaped_in_place),
       WK_TEST(control_flow_takes_wrappers),
       WK_TEST(unflatten_inverts_flatten_and_needs_sizes_for_fakes),
       WK_TEST(wrappers_print_their_classes),
