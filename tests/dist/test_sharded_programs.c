@@ -1,6 +1,5 @@
 /* Programs that are loaded with their weights split. tests/parity/test_sharding.py has whole
- * models.
- */
+ * models. */
 #include "base/memory.h"
 #include "dist/sharded/choice.h"
 #include "sharded_support.h"

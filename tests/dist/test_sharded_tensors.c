@@ -149,6 +149,25 @@ static void a_local_shard_is_written_where_it_lies(void **state) {
   assert_failed_with("cuts across its shards");
 }
 
+static void a_term_may_be_written_after_its_sum_was_read(void **state) {
+  (void)state;
+  wk_tensor *full = matrix(), *sum = wk_test_place(full, WK_TEST_PARTIAL);
+  wk_tensor *term = wk_sharded_local(sum, world_rank);
+  assert_close(wk_sharded_gather(sum), full, 1e-6);
+  unary("aten::neg_", term);
+  assert_close(wk_sharded_gather(sum), unary("aten::neg", full), 1e-6);
+}
+
+static void a_grid_takes_a_memory_format(void **state) {
+  (void)state;
+  wk_tensor *full = wk_test_random(WK_FLOAT32, WK_SHAPE(2, 3, 2, 4));
+  wk_tensor *moved =
+      OP("aten::contiguous", box(wk_test_place(full, WK_TEST_GRID)), wk_box_int(WK_CHANNELS_LAST));
+  assert_succeeded();
+  assert_true(wk_geometry_is_channels_last(&moved->geo));
+  assert_close(wk_sharded_gather(moved), full, 0);
+}
+
 static void resharding_sends_only_what_must_move(void **state) {
   (void)state;
   wk_tensor *full = wk_test_random(WK_FLOAT32, WK_SHAPE(12, 12)), *rows = wk_test_chunk(full, 0);
@@ -173,6 +192,21 @@ static void gradients_pass_through_cutting_and_gathering(void **state) {
                                             WK_AUTOGRAD_RETAIN_GRAPH);
     assert_close(wk_sharded_gather(wk_unbox_tensor(gradient)), cotangent, 0);
   }
+}
+
+/* Placed as such a view is, the gradient would keep one value for each element of the base. */
+static void a_gradient_is_not_squeezed_into_a_view_that_repeats_elements(void **state) {
+  (void)state;
+  wk_tensor *leaf = wk_autograd_leaf(matrix());
+  wk_tensor *windows =
+      OP("aten::unfold", box(wk_test_chunk(leaf, 0)), wk_box_int(1), wk_box_int(3), wk_box_int(1));
+  wk_box cotangent = box(wk_test_random(WK_FLOAT32, WK_SHAPE(5, 5, 3)));
+  wk_autograd_gradients(box(windows), box(leaf), cotangent, WK_AUTOGRAD_RETAIN_GRAPH);
+  assert_failed_with("may share memory");
+  wk_box got = wk_autograd_gradients(box(unary("aten::clone", windows)), box(leaf), cotangent, 0);
+  wk_box plain = WK_CALL("aten::unfold", box(leaf), wk_box_int(1), wk_box_int(3), wk_box_int(1));
+  wk_box want = wk_autograd_gradients(plain, box(leaf), cotangent, 0);
+  assert_close(wk_sharded_gather(wk_unbox_tensor(got)), wk_unbox_tensor(want), 1e-6);
 }
 
 static void the_validation_has_three_errors(void **state) {
@@ -201,7 +235,7 @@ static void the_validation_has_three_errors(void **state) {
   assert_failed_with("aten::add.Tensor: its sharded inputs belong to different process groups");
   assert_int_equal(wk_group_free(other), WK_OK);
   assert_null(unary("aten::neg", theirs));
-  assert_failed_with("no process group");
+  assert_failed_with("the group has been freed");
 }
 
 static void default_operators_answer_for_the_whole(void **state) {
@@ -282,8 +316,11 @@ int main(void) {
       WK_TEST(making_one_does_not_communicate),
       WK_TEST(wrong_local_shards_are_refused),
       WK_TEST(a_local_shard_is_written_where_it_lies),
+      WK_TEST(a_term_may_be_written_after_its_sum_was_read),
+      WK_TEST(a_grid_takes_a_memory_format),
       WK_TEST(resharding_sends_only_what_must_move),
       WK_TEST(gradients_pass_through_cutting_and_gathering),
+      WK_TEST(a_gradient_is_not_squeezed_into_a_view_that_repeats_elements),
       WK_TEST(the_validation_has_three_errors),
       WK_TEST(default_operators_answer_for_the_whole),
       WK_TEST(users_register_implementations_and_defaults),

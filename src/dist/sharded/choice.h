@@ -13,6 +13,3 @@ bool wk_choose_by_dataflow(const wk_program *program, int ranks, wk_placement *p
 
 /* Overrides the choice with that of a plan file. */
 bool wk_choose_by_plan_file(const wk_program *program, const char *path, wk_placement *placements);
-
-/* Cuts a dimension of `size` into equal `blocks`, and each of those evenly among the ranks. */
-bool wk_split_evenly(int dim, int64_t size, int64_t blocks, wk_placement *placement);

@@ -8,10 +8,8 @@
 #include "tensor/tree.h"
 
 static bool find_group(wk_box value, int depth, wk_group **found) {
-  if (depth > WK_MAX_NESTING)
-    return wk_fail(WK_ERR_UNSUPPORTED, "an argument is nested more than %d deep", WK_MAX_NESTING);
-  const wk_list *items = wk_box_is_sequence(value) ? value.list : NULL;
-  if (value.kind == WK_BOX_DICT) items = value.dict->values;
+  const wk_list *items = wk_box_children(value);
+  if (items && !wk_may_nest(depth, WK_MAX_NESTING, "values")) return false;
   for (int i = 0; items && i < items->count; i++)
     if (!find_group(items->at[i], depth + 1, found)) return false;
   if (!wk_is_sharded(wk_unbox_tensor(value))) return true;
@@ -60,12 +58,19 @@ static wk_box dispatch(void *unused, const char *name, const wk_box *args, int c
   return wk_sharded_apply_rule(&(wk_sharded_args){group, op, args, count});
 }
 
-/* Any tensor is a gradient of the whole, so it only has to be placed as the output is. */
+/* Any tensor is a gradient of the whole, so it only has to be placed as the output is. A view that
+ * repeats elements has no room for it. */
 static wk_tensor *coerce(void *unused, wk_tensor *gradient, wk_tensor *output) {
   (void)unused;
   if (!wk_is_sharded(output)) return wk_sharded_gather(gradient);
-  wk_box twin = wk_box_tensor(wk_sharded_empty_twin(output));
-  return wk_unbox_tensor(WK_CALL("aten::copy_", twin, wk_box_tensor(gradient)));
+  const wk_geometry *geo = &output->geo;
+  if (wk_geometry_may_overlap_itself(geo))
+    return wk_fail_null(
+        WK_ERR_UNSUPPORTED,
+        "a ShardedTensor of sizes %s and strides %s cannot be given a gradient, since "
+        "its elements may share memory; clone or gather it first",
+        wk_sizes_text(geo).text, wk_ints_text(geo->rank, geo->strides).text);
+  return wk_sharded_copy(wk_sharded_empty_twin(output), gradient);
 }
 
 const wk_subclass wk_sharded_class = {sizeof wk_sharded_class, "ShardedTensor", dispatch, coerce,

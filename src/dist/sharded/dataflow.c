@@ -319,14 +319,6 @@ static wk_box watch(wk_mode *mode, const wk_op *op, const wk_box *args, int coun
 
 /* ---- From traces to placements ---- */
 
-wk_tensor *wk_splittable_weight(const wk_program *program, int index) {
-  wk_tensor *weight = wk_unbox_tensor(program->bound->at[index]);
-  return weight && !weight->wrapper && weight->geo.rank > 0 && wk_tensor_numel(weight) > 0 &&
-                 wk_geometry_is_dense(&weight->geo)
-             ? weight
-             : NULL;
-}
-
 static void add_inputs(survey *s, const wk_program *program, const wk_list *inputs) {
   for (int i = 0; i < inputs->count && !wk_failed(); i++) {
     const wk_tensor *input = wk_unbox_tensor(inputs->at[i]);
@@ -385,16 +377,14 @@ static void split_weights(survey *s, const wk_list *inputs, int ranks, wk_placem
 
 bool wk_choose_by_dataflow(const wk_program *program, int ranks, wk_placement *placements) {
   bool *barred = wk_scope_array(program->bound->count, sizeof *barred);
-  for (int left = MOST_TRACES; left-- > 0 && !wk_failed();) {
+  bool again = true;
+  for (int trace = 1; again && !wk_failed(); trace++) {
     survey s = {{watch}, .barred = barred};
     const wk_list *inputs = wk_rehearsal_inputs(program);
     if (inputs) add_inputs(&s, program, inputs);
-    if (!inputs || !wk_rehearse(program, inputs, &s.mode)) {
-      left = 0;
-    } else if (!bar_seeds(&s, barred) || left == 0) {
-      split_weights(&s, inputs, ranks, placements);
-      left = 0;
-    }
+    bool is_traced = inputs && wk_rehearse(program, inputs, &s.mode);
+    again = is_traced && bar_seeds(&s, barred) && trace < MOST_TRACES;
+    if (is_traced && !again) split_weights(&s, inputs, ranks, placements);
     wk_map_free(&s.places);
     wk_units_free(&s.units);
   }

@@ -5,6 +5,10 @@
 
 #include "dispatch/dispatch.h"
 
+wk_tensor *wk_sharded_copy(wk_tensor *target, wk_tensor *source) {
+  return wk_unbox_tensor(WK_CALL("aten::copy_", wk_box_tensor(target), wk_box_tensor(source)));
+}
+
 static wk_tensor *narrow(wk_tensor *tensor, int dim, int64_t start, int64_t length) {
   if (!tensor || length == tensor->geo.sizes[dim]) return tensor;
   return wk_unbox_tensor(WK_CALL("aten::slice.Tensor", wk_box_tensor(tensor), wk_box_int(dim),
@@ -22,13 +26,7 @@ static wk_tensor *box_in_vector(wk_tensor *vector, int64_t start, const wk_held_
 wk_tensor *wk_part_view(const wk_part *part, const wk_geometry *geo, int rank, int index,
                         const wk_held_block *box) {
   const wk_placement *p = &part->placement;
-  int64_t before = 0;
-  for (int i = 0; i < index; i++) {
-    if (p->kind == WK_PLACED_GRID && wk_holds(p->blocks[i].holders, rank))
-      before += wk_block_numel(&p->blocks[i], geo->rank);
-    if (p->kind == WK_PLACED_SPLIT && wk_holds(p->runs[i].holders, rank))
-      before += p->runs[i].end - (i > 0 ? p->runs[i - 1].end : 0);
-  }
+  int64_t before = wk_placement_held(p, geo, rank, index);
   wk_held_block block = wk_placement_block(p, geo, index);
   wk_tensor *view = part->local;
   if (p->kind == WK_PLACED_GRID) view = box_in_vector(view, before, &block, geo->rank);
@@ -36,18 +34,6 @@ wk_tensor *wk_part_view(const wk_part *part, const wk_geometry *geo, int rank, i
   for (int d = 0; d < geo->rank; d++)
     view = narrow(view, d, box->offsets[d] - block.offsets[d], box->sizes[d]);
   return view;
-}
-
-bool wk_block_intersect(const wk_held_block *a, const wk_held_block *b, int rank,
-                        wk_held_block *shared) {
-  for (int d = 0; d < rank; d++) {
-    int64_t start = wk_max(a->offsets[d], b->offsets[d]);
-    int64_t end = wk_min(a->offsets[d] + a->sizes[d], b->offsets[d] + b->sizes[d]);
-    if (end <= start) return false;
-    shared->offsets[d] = start;
-    shared->sizes[d] = end - start;
-  }
-  return true;
 }
 
 /* What two blocks share. All ranks meet these in one order, which is their order in a message. */
@@ -98,10 +84,6 @@ static bool is_sent_to(const transfer *t, const overlap *o, int rank) {
                     : wk_holds(o->receivers, rank) && !wk_holds(o->senders, rank);
 }
 
-static void copy(wk_tensor *target, wk_tensor *source) {
-  WK_CALL("aten::copy_", wk_box_tensor(target), wk_box_tensor(source));
-}
-
 static wk_tensor *source_of(const transfer *t, const overlap *o) {
   return wk_part_view(t->from, t->geo, t->group->rank, o->source, &o->box);
 }
@@ -135,7 +117,7 @@ static wk_tensor *communicate(transfer *t) {
   for (overlap o = overlaps(t->geo, &t->from->placement, &t->to.placement); next_overlap(&o);)
     for (int r = 0; o.senders.first == t->group->rank && r < ranks; r++) {
       if (!is_sent_to(t, &o, r)) continue;
-      copy(box_in_vector(outgoing, next[r], &o.box, rank), source_of(t, &o));
+      wk_sharded_copy(box_in_vector(outgoing, next[r], &o.box, rank), source_of(t, &o));
       next[r] += wk_block_numel(&o.box, rank);
     }
   return t->gathers ? wk_group_all_gather(t->group, outgoing, 0, t->received)
@@ -157,7 +139,7 @@ static wk_tensor *assemble(transfer *t, wk_tensor *incoming) {
     if (arrives) next[o.senders.first] += count;
     if (count == wk_geometry_numel(&local) && t->to.placement.kind != WK_PLACED_GRID) return source;
     if (!t->to.local) t->to.local = wk_tensor_empty_strided(&local);
-    copy(wk_part_view(&t->to, t->geo, me, o.target, &o.box), source);
+    wk_sharded_copy(wk_part_view(&t->to, t->geo, me, o.target, &o.box), source);
   }
   if (wk_failed()) return NULL;
   return t->to.local ? t->to.local : wk_tensor_empty_strided(&local);

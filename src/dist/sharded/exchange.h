@@ -10,6 +10,9 @@ typedef struct wk_part {
   wk_tensor *local;
 } wk_part;
 
+/* `copy_` through the dispatcher, so either may be a wrapper. NULL passes through. */
+wk_tensor *wk_sharded_copy(wk_tensor *target, wk_tensor *source);
+
 /* Whether any rank lacks an element that `to` gives it. `geo` has the sizes of the whole. */
 bool wk_exchange_is_needed(const wk_geometry *geo, const wk_placement *from,
                            const wk_placement *to);
@@ -22,7 +25,3 @@ wk_tensor *wk_exchange(wk_group *group, const wk_geometry *geo, const wk_part *f
 /* A view of the elements of `box`, which lie inside the part's block at `index`. */
 wk_tensor *wk_part_view(const wk_part *part, const wk_geometry *geo, int rank, int index,
                         const wk_held_block *box);
-
-/* The elements that two boxes share. False if there are none. */
-bool wk_block_intersect(const wk_held_block *a, const wk_held_block *b, int rank,
-                        wk_held_block *shared);

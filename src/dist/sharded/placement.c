@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "base/pool.h"
 
 void *wk_scope_array(int64_t count, size_t size) {
   struct array {
@@ -26,6 +27,18 @@ void wk_split_extend(wk_placement *split, wk_run *runs, int64_t end, wk_holders 
   if (split->count == 0 || !wk_holders_equal(runs[split->count - 1].holders, holders))
     split->count++;
   runs[split->count - 1] = (wk_run){end, holders};
+}
+
+bool wk_split_evenly(int dim, int64_t size, int64_t blocks, wk_placement *placement) {
+  int ranks = placement->ranks;
+  wk_run *runs = wk_scope_array(blocks * ranks, sizeof *runs);
+  if (!runs) return false;
+  *placement = (wk_placement){WK_PLACED_SPLIT, ranks, dim};
+  for (int64_t start = 0, length = size / blocks; start < size; start += length)
+    for (int r = 0; r < ranks; r++)
+      wk_split_extend(placement, runs, start + wk_run_start(length, ranks, r + 1),
+                      (wk_holders){r, r});
+  return true;
 }
 
 bool wk_split_exclusive(const wk_placement *split, wk_placement *exclusive) {
@@ -84,131 +97,44 @@ int64_t wk_block_numel(const wk_held_block *block, int rank) {
   return (int64_t)count;
 }
 
-wk_geometry wk_placement_local(const wk_placement *placement, const wk_geometry *geo, int rank) {
-  int64_t held = 0;
-  if (placement->kind == WK_PLACED_GRID) {
-    for (int i = 0; i < placement->count; i++)
-      if (wk_holds(placement->blocks[i].holders, rank))
-        held += wk_block_numel(&placement->blocks[i], geo->rank);
-    return (wk_geometry){geo->dtype, 1, 0, {held}, {1}};
+wk_held_block wk_block_of_shard(const wk_shard *shard, int rank) {
+  wk_held_block block = {{shard->rank, shard->rank}};
+  memcpy(block.offsets, shard->offsets, (size_t)rank * sizeof(int64_t));
+  memcpy(block.sizes, shard->sizes, (size_t)rank * sizeof(int64_t));
+  return block;
+}
+
+bool wk_block_intersect(const wk_held_block *a, const wk_held_block *b, int rank,
+                        wk_held_block *shared) {
+  for (int d = 0; d < rank; d++) {
+    int64_t start = wk_max(a->offsets[d], b->offsets[d]);
+    int64_t end = wk_min(a->offsets[d] + a->sizes[d], b->offsets[d] + b->sizes[d]);
+    if (end <= start) return false;
+    shared->offsets[d] = start;
+    shared->sizes[d] = end - start;
   }
-  wk_geometry local = *geo;
-  for (int i = 0; i < placement->count; i++)
-    if (wk_holds(placement->runs[i].holders, rank))
+  return true;
+}
+
+int64_t wk_placement_held(const wk_placement *placement, const wk_geometry *geo, int rank,
+                          int count) {
+  int64_t held = 0;
+  for (int i = 0; i < count; i++) {
+    if (placement->kind == WK_PLACED_GRID && wk_holds(placement->blocks[i].holders, rank))
+      held += wk_block_numel(&placement->blocks[i], geo->rank);
+    if (placement->kind == WK_PLACED_SPLIT && wk_holds(placement->runs[i].holders, rank))
       held += placement->runs[i].end - run_start(placement, i);
+  }
+  return held;
+}
+
+wk_geometry wk_placement_local(const wk_placement *placement, const wk_geometry *geo, int rank) {
+  int64_t held = wk_placement_held(placement, geo, rank, placement->count);
+  if (placement->kind == WK_PLACED_GRID) return (wk_geometry){geo->dtype, 1, 0, {held}, {1}};
+  wk_geometry local = *geo;
   if (placement->kind == WK_PLACED_SPLIT) local.sizes[placement->dim] = held;
   int order[WK_MAX_RANK];
   wk_geometry_order(geo, order);
   wk_geometry_lay_out(&local, order);
   return local;
-}
-
-/* ---- Users' shardings ---- */
-
-static bool read_chunks(const wk_sharding *sharding, const wk_geometry *geo, wk_placement *split) {
-  if (geo->rank == 0)
-    return wk_fail(WK_ERR_ARGUMENT, "a tensor with no dimensions cannot be cut into chunks");
-  wk_run *runs = wk_scope_array(split->ranks, sizeof *runs);
-  if (!runs || !wk_wrap_dim(sharding->dim, geo->rank, &split->dim)) return false;
-  int64_t size = geo->sizes[split->dim], end = 0;
-  for (int r = 0; r < split->ranks; r++) {
-    int64_t length =
-        sharding->sizes ? sharding->sizes[r] : wk_min(wk_ceil_div(size, split->ranks), size - end);
-    if (length < 0 || length > size - end)
-      return wk_fail(WK_ERR_ARGUMENT,
-                     "rank %d's chunk of %" PRId64 " does not fit the %" PRId64
-                     " that are left of dimension %d in the sizes %s",
-                     r, length, size - end, split->dim, wk_sizes_text(geo).text);
-    wk_split_extend(split, runs, end += length, (wk_holders){r, r});
-  }
-  return end == size || wk_fail(WK_ERR_ARGUMENT,
-                                "the chunks leave a gap: they add up to %" PRId64
-                                ", but dimension %d has the size %" PRId64,
-                                end, split->dim, size);
-}
-
-static bool check_shard(const wk_shard *shard, int index, const wk_geometry *geo, int ranks) {
-  if (shard->rank < 0 || shard->rank >= ranks)
-    return wk_fail(WK_ERR_ARGUMENT, "shard %d is for rank %d, but the group has %d ranks", index,
-                   shard->rank, ranks);
-  for (int d = 0; d < geo->rank; d++)
-    if (shard->offsets[d] < 0 || shard->sizes[d] < 0 ||
-        shard->sizes[d] > geo->sizes[d] - shard->offsets[d])
-      return wk_fail(WK_ERR_ARGUMENT, "shard %d, of sizes %s at %s, lies outside the sizes %s",
-                     index, wk_ints_text(geo->rank, shard->sizes).text,
-                     wk_ints_text(geo->rank, shard->offsets).text, wk_sizes_text(geo).text);
-  return true;
-}
-
-static bool check_apart(const wk_shard *shards, int a, int b, int rank) {
-  int64_t corner[WK_MAX_RANK];
-  for (int d = 0; d < rank; d++) {
-    corner[d] = wk_max(shards[a].offsets[d], shards[b].offsets[d]);
-    if (corner[d] >= shards[a].offsets[d] + shards[a].sizes[d] ||
-        corner[d] >= shards[b].offsets[d] + shards[b].sizes[d])
-      return true;
-  }
-  return wk_fail(WK_ERR_ARGUMENT, "shards %d and %d overlap at %s", a, b,
-                 wk_ints_text(rank, corner).text);
-}
-
-/* A grid that is cut along one dimension at most is a split, for which there are more rules. */
-static bool simplify_grid(const wk_geometry *geo, wk_placement *placement) {
-  const wk_placement grid = *placement;
-  int dim = -1;
-  for (int i = 0; i < grid.count; i++)
-    for (int d = 0; d < geo->rank; d++) {
-      if (grid.blocks[i].sizes[d] == geo->sizes[d]) continue;
-      if (dim >= 0 && d != dim) return true;
-      dim = d;
-    }
-  if (geo->rank == 0 || grid.count == 0) return true;
-  wk_run *runs = wk_scope_array(grid.count, sizeof *runs);
-  *placement = (wk_placement){WK_PLACED_SPLIT, grid.ranks, dim = (int)wk_max(dim, 0)};
-  for (int64_t end = 0; runs && end < geo->sizes[dim];) {
-    const wk_held_block *next = grid.blocks;
-    while (next->offsets[dim] != end) next++;
-    wk_split_extend(placement, runs, end += next->sizes[dim], next->holders);
-  }
-  return runs;
-}
-
-static bool read_shards(const wk_sharding *sharding, const wk_geometry *geo, wk_placement *grid) {
-  if (sharding->shard_count < 0 || (sharding->shard_count > 0 && !sharding->shards))
-    return wk_fail(WK_ERR_ARGUMENT, "an enumerated sharding needs its shards");
-  wk_held_block *blocks = wk_scope_array(sharding->shard_count, sizeof *blocks);
-  if (!(grid->blocks = blocks)) return false;
-  int64_t covered = 0;
-  for (int i = 0; i < sharding->shard_count; i++) {
-    const wk_shard *shard = &sharding->shards[i];
-    if (!check_shard(shard, i, geo, grid->ranks)) return false;
-    for (int k = 0; k < i; k++)
-      if (!check_apart(sharding->shards, k, i, geo->rank)) return false;
-    wk_held_block block = {{shard->rank, shard->rank}};
-    memcpy(block.offsets, shard->offsets, (size_t)geo->rank * sizeof(int64_t));
-    memcpy(block.sizes, shard->sizes, (size_t)geo->rank * sizeof(int64_t));
-    if (wk_block_numel(&block, geo->rank) > 0) blocks[grid->count++] = block;
-    covered += wk_block_numel(&block, geo->rank);
-  }
-  if (covered == wk_geometry_numel(geo)) return simplify_grid(geo, grid);
-  return wk_fail(WK_ERR_ARGUMENT,
-                 "the shards leave a gap: they hold %" PRId64 " of the %" PRId64
-                 " elements of the sizes %s",
-                 covered, wk_geometry_numel(geo), wk_sizes_text(geo).text);
-}
-
-bool wk_placement_from_sharding(const wk_sharding *sharding, const wk_geometry *geo, int ranks,
-                                wk_placement *placement) {
-  *placement = wk_placement_whole(ranks);
-  switch (sharding->kind) {
-    case WK_SHARDING_CHUNKS:
-      placement->kind = WK_PLACED_SPLIT;
-      return read_chunks(sharding, geo, placement);
-    case WK_SHARDING_ENUMERATED:
-      placement->kind = WK_PLACED_GRID;
-      return read_shards(sharding, geo, placement);
-    case WK_SHARDING_PARTIAL: placement->kind = WK_PLACED_PARTIAL; return true;
-    case WK_SHARDING_REPLICATED: return true;
-  }
-  return wk_fail(WK_ERR_ARGUMENT, "%d is no kind of sharding", (int)sharding->kind);
 }

@@ -55,6 +55,9 @@ void *wk_scope_array(int64_t count, size_t size);
 
 /* Lengthens a split, whose `runs` has room, to `end`. */
 void wk_split_extend(wk_placement *split, wk_run *runs, int64_t end, wk_holders holders);
+/* Cuts a dimension of `size` into equal `blocks`, and each of those evenly among the ranks, whose
+ * number the placement has already. */
+bool wk_split_evenly(int dim, int64_t size, int64_t blocks, wk_placement *placement);
 /* With each run left to its first holder, so that a sum over the ranks counts it once. */
 bool wk_split_exclusive(const wk_placement *split, wk_placement *exclusive);
 /* Each rank's length, if the ranks hold one run at most each, alone and in order; else NULL. */
@@ -64,11 +67,24 @@ bool wk_placement_equal(const wk_placement *a, const wk_placement *b);
 /* A user's sharding, checked against the tensor's sizes. */
 bool wk_placement_from_sharding(const wk_sharding *sharding, const wk_geometry *geo, int ranks,
                                 wk_placement *placement);
+/* A block for each shard. Fails with `status` unless they hold each element of `geo` once. */
+wk_held_block *wk_shards_to_blocks(const wk_shard *shards, int count, const wk_geometry *geo,
+                                   int ranks, wk_status status);
 
 int wk_placement_block_count(const wk_placement *placement);
 wk_held_block wk_placement_block(const wk_placement *placement, const wk_geometry *geo, int index);
-int64_t wk_block_numel(const wk_held_block *block, int rank);
 
+/* In these three, `rank` is the tensor's number of dimensions. */
+int64_t wk_block_numel(const wk_held_block *block, int rank);
+wk_held_block wk_block_of_shard(const wk_shard *shard, int rank);
+/* The elements that two boxes share. False if there are none. */
+bool wk_block_intersect(const wk_held_block *a, const wk_held_block *b, int rank,
+                        wk_held_block *shared);
+
+/* How much of the first `count` runs or blocks a rank holds: steps of a split's dimension, or the
+ * elements of a grid. */
+int64_t wk_placement_held(const wk_placement *placement, const wk_geometry *geo, int rank,
+                          int count);
 /* A rank's local tensor: dense, with its dimensions in the order that they have in `geo`. */
 wk_geometry wk_placement_local(const wk_placement *placement, const wk_geometry *geo, int rank);
 

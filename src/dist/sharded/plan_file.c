@@ -9,24 +9,11 @@
 #include <strings.h>
 
 #include "base/file.h"
-#include "base/pool.h"
 #include "dist/sharded/choice.h"
 
 enum { PATTERN, CHOICE, BLOCKS, MOST_FIELDS, MOST_BLOCKS = 1024 };
 
 static const char separators[] = " \t:=,;\"'";
-
-bool wk_split_evenly(int dim, int64_t size, int64_t blocks, wk_placement *placement) {
-  int ranks = placement->ranks;
-  wk_run *runs = wk_scope_array(blocks * ranks, sizeof *runs);
-  if (!runs) return false;
-  *placement = (wk_placement){WK_PLACED_SPLIT, ranks, dim};
-  for (int64_t start = 0, length = size / blocks; start < size; start += length)
-    for (int r = 0; r < ranks; r++)
-      wk_split_extend(placement, runs, start + wk_run_start(length, ranks, r + 1),
-                      (wk_holders){r, r});
-  return true;
-}
 
 typedef struct rule {
   const char *pattern;

@@ -21,6 +21,14 @@ typedef struct splitter {
   int next; /* weights are replaced in order */
 } splitter;
 
+wk_tensor *wk_splittable_weight(const wk_program *program, int index) {
+  wk_tensor *weight = wk_unbox_tensor(program->bound->at[index]);
+  return weight && !weight->wrapper && weight->geo.rank > 0 && wk_tensor_numel(weight) > 0 &&
+                 wk_geometry_is_dense(&weight->geo)
+             ? weight
+             : NULL;
+}
+
 /* A table goes by its entries, and a layer by its depth. Each takes a whole input and gives a
  * partial sum, so it suits whatever is around it. */
 static bool split_large_matrices(splitter *s) {

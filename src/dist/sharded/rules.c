@@ -7,7 +7,6 @@
 #include "dispatch/dispatch.h"
 #include "dispatch/subclass.h"
 #include "tensor/number.h"
-#include "tensor/tree.h"
 
 typedef struct call {
   const wk_sharded_args *args;
@@ -65,6 +64,10 @@ static bool localize_arguments(const call *c, const division *by, wk_box *local)
   for (int i = 0; i < c->args->count; i++) {
     wk_box given = c->args->at[i];
     local[i] = given.kind == WK_BOX_LIST ? wk_box_list(given.list->at, given.list->count) : given;
+    /* A grid's local tensor is a vector, whatever the layout of the whole. */
+    if (by->placement.kind == WK_PLACED_GRID &&
+        strcmp(c->args->op->schema->parameters[i].name, "memory_format") == 0)
+      local[i] = WK_NONE;
   }
   /* What is written comes last, since reading another view of it may remember its root. */
   for (int i = c->axes.count - 1; i >= 0 && !wk_failed(); i--) {
@@ -184,17 +187,12 @@ static bool choose_division(const call *c, division *best) {
 
 /* ---- The rules ---- */
 
+/* For an operator that looks at nothing but its arguments' geometry. */
 static wk_box blank(void *unused, wk_box leaf) {
   (void)unused;
   wk_tensor *tensor = wk_unbox_tensor(leaf);
   return wk_is_sharded(tensor) ? wk_box_tensor(wk_tensor_empty_like(tensor, tensor->geo.dtype))
                                : leaf;
-}
-
-/* For an operator that looks at nothing but its arguments' geometry. */
-static wk_box run_on_blanks(const wk_sharded_args *args) {
-  wk_box blanks = wk_tree_map(wk_box_list(args->at, args->count), blank, NULL);
-  return wk_box_ok(blanks) ? wk_op_call(args->op, blanks.list->at, args->count) : blanks;
 }
 
 /* Room for tensors to be joined or padded in, as autograd has `cat` do. It is split as one of them
@@ -257,6 +255,7 @@ wk_box wk_sharded_apply_rule(const wk_sharded_args *args) {
   else if (wk_sharded_is_op(args, "wick::empty_among"))
     result = empty_among(args);
   if (wk_box_ok(result) || wk_failed() || !wk_op_needs_data(args->op)) return result;
-  if (args->op->facts & WK_OP_NO_GRADIENT) return run_on_blanks(args);
+  if (args->op->facts & WK_OP_NO_GRADIENT)
+    return wk_op_call_mapped(args->op, args->at, args->count, blank, NULL);
   return wk_sharded_fall_back(args, c.axes.family == WK_FAMILY_OVERWRITE);
 }

@@ -39,9 +39,11 @@ bool wk_sharded_is_uncut(const wk_tensor *tensor) { return root_of(tensor, 0).is
  * made the root. Outside a trace only partial sums have one: theirs takes no more than they do. */
 typedef struct memo {
   wk_object object;
-  uint64_t trace;
+  uint64_t trace;   /* or RETIRED */
   wk_tensor *whole; /* retained */
 } memo;
+
+#define RETIRED UINT64_MAX
 
 static void finalize_memo(void *self) { wk_release(((memo *)self)->whole); }
 
@@ -55,14 +57,25 @@ static wk_tensor *recall(const wk_tensor *tensor) {
   return m ? wk_scope_adopt(wk_retain(m->whole)) : NULL;
 }
 
-/* NULL forgets. */
-static wk_tensor *remember(const wk_tensor *tensor, wk_tensor *whole) {
+/* For a root that may be written without the memo's being told. */
+static void forget_for_good(const wk_tensor *tensor) {
   memo *m = tensor->storage->owner;
-  if (!m) return whole;
-  /* A plan that writes the root would not tell the memo. */
-  if (!memo_of(tensor)) m->trace = UINT64_MAX;
+  if (!m) return;
+  m->trace = RETIRED;
+  wk_release(m->whole);
+  m->whole = NULL;
+}
+
+/* For a root that is written or made whole. NULL forgets. A memo from outside the current trace
+ * would not hear of the writes that its plan makes. */
+static wk_tensor *remember(const wk_tensor *tensor, wk_tensor *whole) {
+  memo *m = memo_of(tensor);
+  if (!m) {
+    forget_for_good(tensor);
+    return whole;
+  }
   wk_tensor *old = m->whole;
-  m->whole = memo_of(tensor) ? wk_retain(whole) : NULL;
+  m->whole = wk_retain(whole);
   wk_release(old);
   return whole;
 }
@@ -103,13 +116,9 @@ static wk_tensor *empty_beside(wk_tensor *tensor, const wk_geometry *geo) {
                                  wk_box_ints(geo->rank, geo->strides)));
 }
 
-static wk_tensor *copy(wk_tensor *target, wk_tensor *source) {
-  return wk_unbox_tensor(WK_CALL("aten::copy_", wk_box_tensor(target), wk_box_tensor(source)));
-}
-
 static wk_tensor *laid_out(wk_tensor *tensor, const wk_geometry *geo) {
   if (!tensor || wk_geometry_equal(&tensor->geo, geo)) return tensor;
-  return copy(empty_beside(tensor, geo), tensor);
+  return wk_sharded_copy(empty_beside(tensor, geo), tensor);
 }
 
 static bool needs_memo(const wk_placement *placement) {
@@ -221,6 +230,11 @@ bool wk_sharded_open(wk_group *group, wk_tensor *tensor, wk_part *part) {
   return find_part(group, tensor, part);
 }
 
+bool wk_sharded_lend(wk_group *group, wk_tensor *tensor, wk_part *part) {
+  if (root_of(tensor, 0).part.placement.kind == WK_PLACED_PARTIAL) forget_for_good(tensor);
+  return wk_sharded_open(group, tensor, part);
+}
+
 /* ---- Reading and writing ---- */
 
 /* NULL if getting it would take a collective. */
@@ -291,5 +305,5 @@ wk_tensor *wk_sharded_check_out(wk_group *group, wk_tensor *tensor, bool overwri
 bool wk_sharded_check_in(wk_group *group, wk_tensor *tensor, wk_tensor *whole_root) {
   root r = root_of(tensor, group->size);
   if (r.is_uncut || r.part.placement.kind == WK_PLACED_WHOLE) return true;
-  return copy(r.part.local, cut(group, remember(tensor, whole_root), &r.part.placement));
+  return wk_sharded_copy(r.part.local, cut(group, remember(tensor, whole_root), &r.part.placement));
 }

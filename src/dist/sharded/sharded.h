@@ -42,6 +42,8 @@ wk_tensor *wk_sharded_localize(wk_group *group, wk_tensor *tensor, const wk_plac
 
 /* A sharded tensor's own placement and local tensor, which may be written; or false likewise. */
 bool wk_sharded_open(wk_group *group, wk_tensor *tensor, wk_part *part);
+/* The same for a user, who may write it at any later time. */
+bool wk_sharded_lend(wk_group *group, wk_tensor *tensor, wk_part *part);
 /* Whether writing the local tensor would leave other elements that the rank keeps out of date. */
 bool wk_sharded_is_uncut(const wk_tensor *tensor);
 

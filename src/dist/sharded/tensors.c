@@ -24,16 +24,12 @@ static bool begin(draft *d, const wk_group *group, const wk_sharding *sharding, 
   return (d->part.local = wk_tensor_empty_strided(&local)) != NULL;
 }
 
-static wk_tensor *copy(wk_tensor *target, wk_tensor *source) {
-  return wk_unbox_tensor(WK_CALL("aten::copy_", wk_box_tensor(target), wk_box_tensor(source)));
-}
-
 wk_tensor *wk_sharded_from_full(wk_group *group, const wk_sharding *sharding, wk_tensor *full) {
   draft d;
   if (!wk_api_require(full, "full") ||
       !begin(&d, group, sharding, full->geo.dtype, full->geo.rank, full->geo.sizes))
     return NULL;
-  return copy(wk_sharded_wrap(group, &d.geo, &d.part), full);
+  return wk_sharded_copy(wk_sharded_wrap(group, &d.geo, &d.part), full);
 }
 
 static wk_shard shard_of(const wk_held_block *block, int rank) {
@@ -45,9 +41,7 @@ static wk_shard shard_of(const wk_held_block *block, int rank) {
 
 /* Where a shard lies in the part of the rank that holds it. */
 static wk_tensor *view_shard(const wk_part *part, const wk_geometry *geo, const wk_shard *shard) {
-  wk_held_block box = {0}, shared;
-  memcpy(box.offsets, shard->offsets, sizeof box.offsets);
-  memcpy(box.sizes, shard->sizes, sizeof box.sizes);
+  wk_held_block box = wk_block_of_shard(shard, geo->rank), shared;
   for (int i = 0; i < wk_placement_block_count(&part->placement); i++) {
     wk_held_block block = wk_placement_block(&part->placement, geo, i);
     if (wk_block_intersect(&block, &box, geo->rank, &shared))
@@ -103,7 +97,7 @@ static void take_given(void *user, const wk_shard *shard, wk_tensor *local) {
   if (index >= given->count || !wk_api_require(given->at[index], "shards")) return;
   const wk_geometry *geo = &given->at[index]->geo;
   if (geo->dtype == local->geo.dtype && wk_geometry_same_sizes(geo, &local->geo))
-    copy(local, wk_tensor_alias(given->at[index]));
+    wk_sharded_copy(local, wk_tensor_alias(given->at[index]));
   else
     wk_fail(WK_ERR_ARGUMENT, "rank %d's shard %d must be %s%s, but is %s%s", shard->rank, index,
             wk_dtype_name(local->geo.dtype), wk_sizes_text(&local->geo).text,
@@ -134,7 +128,7 @@ wk_tensor *wk_sharded_gather(wk_tensor *tensor) {
   if (!wk_is_sharded(tensor))
     return wk_api_require(tensor, "tensor") && !wk_failed() ? tensor : NULL;
   return conclude(wk_sharded_group(tensor),
-                  copy(wk_tensor_empty_like(tensor, tensor->geo.dtype), tensor));
+                  wk_sharded_copy(wk_tensor_empty_like(tensor, tensor->geo.dtype), tensor));
 }
 
 static wk_group *require_group(wk_tensor *tensor) {
@@ -181,7 +175,7 @@ static bool describe(wk_group *group, wk_tensor *tensor, wk_sharding *sharding) 
   const int64_t *chunks = wk_split_chunks(&placement);
   *sharding = (wk_sharding){sharding->size, chunks ? WK_SHARDING_CHUNKS : kinds[placement.kind],
                             placement.dim, chunks};
-  return list_shards(&placement, &tensor->geo, sharding);
+  return !wk_failed() && list_shards(&placement, &tensor->geo, sharding);
 }
 
 bool wk_sharded_describe(wk_tensor *tensor, wk_sharding *sharding) {
@@ -204,6 +198,6 @@ wk_tensor *wk_sharded_local(wk_tensor *tensor, int index) {
   if (shard->rank != group->rank)
     return wk_fail_null(WK_ERR_ARGUMENT, "shard %d is on rank %d, and this is rank %d", index,
                         shard->rank, group->rank);
-  if (!wk_sharded_open(group, tensor, &part)) return NULL;
+  if (!wk_sharded_lend(group, tensor, &part)) return NULL;
   return wk_tensor_alias(view_shard(&part, &tensor->geo, shard));
 }
