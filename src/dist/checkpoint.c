@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include <wick/subclass.h>
+
 #include "base/file.h"
 #include "program/runner.h"
 
@@ -52,6 +54,10 @@ static bool add_argument(wk_dict *named, wk_group *group, const char *name, wk_t
   const wk_group *owner = wk_sharded_group(tensor);
   if (owner && owner != group)
     return wk_fail(WK_ERR_ARGUMENT, "'%s' is sharded over another group", name);
+  if (!owner && tensor->wrapper)
+    return wk_fail(WK_ERR_UNSUPPORTED,
+                   "'%s' is a %s, and a checkpoint holds only plain and sharded tensors", name,
+                   wk_tensor_subclass(tensor)->name);
   return !wk_failed() && wk_dict_set(named, key, wk_box_tensor(tensor));
 }
 
@@ -71,10 +77,20 @@ const wk_dict *wk_checkpoint_arguments(wk_group *group, const char *folder,
 typedef wk_status transfer_fn(wk_group *group, const char *folder, const char *const *names,
                               wk_tensor *const *tensors, int count);
 
+/* TorchScript attributes may change their sizes and nesting, which a load could not follow. */
+static bool check_runner(const wk_runner *runner) {
+  if (!wk_api_require(runner, "runner")) return false;
+  const wk_entry *method = wk_program_method(runner->program);
+  return !method || method->attributes.count == 0 ||
+         wk_fail(WK_ERR_UNSUPPORTED,
+                 "the program changes the attribute '%s', which a checkpoint cannot hold",
+                 method->attributes.at[0].name);
+}
+
 /* A failure here stays pending for `transfer`, which tells the other ranks. */
 static wk_status transfer_state(const wk_runner *runner, wk_group *group, const char *folder,
                                 transfer_fn *transfer) {
-  int count = wk_api_require(runner, "runner") ? runner->state_count : 0;
+  int count = check_runner(runner) ? runner->state_count : 0;
   const char **names = wk_alloc((size_t)count + 1, sizeof *names);
   wk_tensor **tensors = wk_alloc((size_t)count + 1, sizeof(wk_tensor *));
   for (int i = 0; names && tensors && i < count; i++) {

@@ -1,8 +1,9 @@
 /* A checkpoint is a folder with a safetensors file for each rank, and an index:
  *
  *   checkpoint.json     {"format": 1, "generation": 3, "ranks": 2, "tensors": {
- *                         "w": {"sizes": [8, 4], "shards": [
- *                           {"rank": 0, "key": "w@[0, 0]", "offsets": [0, 0]}, ...]}}}
+ *                         "w": {"dtype": "float32", "sizes": [8, 4], "shards": [
+ *                           {"rank": 0, "key": "w@[0, 0]", "offsets": [0, 0], "sizes": [4, 4]},
+ *                           ...]}}}
  *   3-rank-0-of-2.safetensors
  *   3-rank-1-of-2.safetensors
  *

@@ -1,11 +1,12 @@
 /* Loading a checkpoint. Each rank maps the files that have any of its elements, and copies just
  * those. All copies are found and checked, on every rank, before the first is made. */
-#include <inttypes.h>
+#include <limits.h>
 
 #include "base/file.h"
 #include "dispatch/dispatch.h"
 #include "dispatch/kernel.h"
 #include "dist/checkpoint.h"
+#include "dist/sharded/placement.h"
 #include "formats/safetensors.h"
 #include "prims/copy.h"
 #include "program/api.h"
@@ -36,33 +37,14 @@ static bool read_ints(const wk_json *list, int count, int64_t *values) {
   return !wk_failed();
 }
 
-static bool read_shard(const loader *l, const wk_json *entry, const wk_geometry *whole,
-                       wk_shard *shard) {
-  int64_t rank = wk_json_get_int(entry, "rank");
-  if (!read_ints(wk_json_get(entry, "offsets"), whole->rank, shard->offsets) ||
-      !read_ints(wk_json_get(entry, "sizes"), whole->rank, shard->sizes))
-    return false;
-  bool is_inside = rank >= 0 && rank < l->checkpoint.ranks;
-  for (int d = 0; d < whole->rank; d++)
-    is_inside = is_inside && shard->offsets[d] >= 0 && shard->sizes[d] >= 0 &&
-                shard->sizes[d] <= whole->sizes[d] - shard->offsets[d];
-  shard->rank = (int)rank;
-  return is_inside || wk_fail(WK_ERR_FORMAT, "the index puts a shard outside it, or on no rank");
-}
-
-/* The number of elements that two shards have in common, and their box. */
-static int64_t intersect(const wk_shard *a, const wk_shard *b, int rank, wk_shard *common) {
-  uint64_t count = 1;
-  for (int d = 0; d < rank; d++) {
-    common->offsets[d] = wk_max(a->offsets[d], b->offsets[d]);
-    int64_t end = wk_min(a->offsets[d] + a->sizes[d], b->offsets[d] + b->sizes[d]);
-    count *= (uint64_t)(common->sizes[d] = wk_max(0, end - common->offsets[d]));
-  }
-  return (int64_t)count;
+static bool read_shard(const wk_json *entry, const wk_geometry *whole, wk_shard *shard) {
+  shard->rank = (int)wk_max(INT_MIN, wk_min(wk_json_get_int(entry, "rank"), INT_MAX));
+  return read_ints(wk_json_get(entry, "offsets"), whole->rank, shard->offsets) &&
+         read_ints(wk_json_get(entry, "sizes"), whole->rank, shard->sizes);
 }
 
 /* The elements of `part`, from a tensor that has those of `held`. */
-static wk_box view_part(wk_tensor *tensor, const wk_shard *held, const wk_shard *part) {
+static wk_box view_part(wk_tensor *tensor, const wk_held_block *held, const wk_held_block *part) {
   wk_geometry geo = tensor->geo;
   for (int d = 0; d < geo.rank; d++) {
     geo.offset += (part->offsets[d] - held->offsets[d]) * geo.strides[d];
@@ -71,16 +53,16 @@ static wk_box view_part(wk_tensor *tensor, const wk_shard *held, const wk_shard 
   return wk_box_tensor(wk_tensor_view(tensor, &geo));
 }
 
-static wk_tensor *find_stored(loader *l, const wk_json *entry, const wk_shard *shard,
+static wk_tensor *find_stored(loader *l, const wk_json *entry, const wk_held_block *block,
                               const wk_geometry *whole) {
-  const wk_dict *file = open_file(l, shard->rank);
+  int writer = block->holders.first;
+  const wk_dict *file = open_file(l, writer);
   wk_box key = wk_box_text(wk_json_get_string(entry, "key"));
   if (wk_failed()) return NULL;
   wk_tensor *stored = wk_unbox_tensor(wk_dict_get(file, key));
-  if (!stored || stored->geo.rank != whole->rank ||
-      memcmp(stored->geo.sizes, shard->sizes, (size_t)whole->rank * sizeof(int64_t)) != 0)
-    return wk_fail_null(WK_ERR_FORMAT, "rank %d's file has no '%s' of the sizes %s", shard->rank,
-                        key.string->text, wk_ints_text(whole->rank, shard->sizes).text);
+  if (!stored || !wk_geometry_has_sizes(&stored->geo, whole->rank, block->sizes))
+    return wk_fail_null(WK_ERR_FORMAT, "rank %d's file has no '%s' of the sizes %s", writer,
+                        key.string->text, wk_ints_text(whole->rank, block->sizes).text);
   if (!wk_dtype_can_cast(stored->geo.dtype, whole->dtype))
     return wk_fail_null(WK_ERR_ARGUMENT, "it is %s, but was saved as %s",
                         wk_dtype_name(whole->dtype), wk_dtype_name(stored->geo.dtype));
@@ -91,37 +73,29 @@ static wk_tensor *find_stored(loader *l, const wk_json *entry, const wk_shard *s
 typedef struct saved {
   const wk_geometry *whole;
   const wk_json *entries;
-  wk_shard *shards;
+  const wk_held_block *blocks; /* one for each entry */
   int count;
 } saved;
 
 static bool read_shards(const loader *l, saved *s) {
   s->count = wk_json_count(s->entries);
-  wk_storage *memory = wk_storage_new((size_t)s->count * sizeof(wk_shard));
-  if (!memory) return false;
-  s->shards = memory->data;
-  int64_t covered = 0;
-  wk_shard common;
-  for (int i = 0; i < s->count; i++) {
-    if (!read_shard(l, wk_json_at(s->entries, i), s->whole, &s->shards[i])) return false;
-    for (int j = 0; j < i; j++)
-      if (intersect(&s->shards[i], &s->shards[j], s->whole->rank, &common) > 0)
-        return wk_fail(WK_ERR_FORMAT, "its saved shards %d and %d overlap", j, i);
-    covered += intersect(&s->shards[i], &s->shards[i], s->whole->rank, &common);
-  }
-  return covered == wk_geometry_numel(s->whole) ||
-         wk_fail(WK_ERR_FORMAT, "its saved shards have %" PRId64 " of its %" PRId64 " elements",
-                 covered, wk_geometry_numel(s->whole));
+  wk_shard *shards = wk_scope_array(s->count, sizeof *shards);
+  for (int i = 0; i < s->count && !wk_failed(); i++)
+    read_shard(wk_json_at(s->entries, i), s->whole, &shards[i]);
+  if (wk_failed()) return false;
+  s->blocks =
+      wk_shards_to_blocks(shards, s->count, s->whole, (int)l->checkpoint.ranks, WK_ERR_FORMAT);
+  return s->blocks || wk_error_prefix("in the index");
 }
 
-static bool plan_copies(loader *l, const saved *s, const wk_shard *wanted, wk_tensor *local) {
+static bool plan_copies(loader *l, const saved *s, const wk_shard *shard, wk_tensor *local) {
   if (!local || !wk_tensor_check_writable(local)) return false;
+  wk_held_block wanted = wk_block_of_shard(shard, s->whole->rank), common;
   for (int i = 0; i < s->count; i++) {
-    wk_shard common;
-    if (intersect(wanted, &s->shards[i], s->whole->rank, &common) == 0) continue;
-    wk_tensor *stored = find_stored(l, wk_json_at(s->entries, i), &s->shards[i], s->whole);
-    if (!stored || !wk_list_append(l->sources, view_part(stored, &s->shards[i], &common)) ||
-        !wk_list_append(l->targets, view_part(local, wanted, &common)))
+    if (!wk_block_intersect(&wanted, &s->blocks[i], s->whole->rank, &common)) continue;
+    wk_tensor *stored = find_stored(l, wk_json_at(s->entries, i), &s->blocks[i], s->whole);
+    if (!stored || !wk_list_append(l->sources, view_part(stored, &s->blocks[i], &common)) ||
+        !wk_list_append(l->targets, view_part(local, &wanted, &common)))
       return false;
   }
   return true;
@@ -133,7 +107,7 @@ static bool plan_tensor(loader *l, const char *name, wk_tensor *tensor) {
   wk_shard all = {0};
   saved s = {&tensor->geo, wk_json_get(entry, "shards")};
   if (!read_ints(wk_json_get(entry, "sizes"), s.whole->rank, all.sizes)) return false;
-  if (memcmp(all.sizes, s.whole->sizes, (size_t)s.whole->rank * sizeof(int64_t)) != 0)
+  if (!wk_geometry_has_sizes(s.whole, s.whole->rank, all.sizes))
     return wk_fail(WK_ERR_ARGUMENT, "it has the sizes %s, but was saved with %s",
                    wk_sizes_text(s.whole).text, wk_ints_text(s.whole->rank, all.sizes).text);
   if (!read_shards(l, &s)) return false;

@@ -24,9 +24,11 @@ typedef struct saver {
 static bool add_shard(saver *s, const char *name, const wk_geometry *whole, const wk_shard *shard,
                       wk_tensor *local) {
   wk_short_text offsets = wk_ints_text(whole->rank, shard->offsets);
-  bool is_whole = !memcmp(shard->sizes, whole->sizes, (size_t)whole->rank * sizeof(int64_t));
+  /* A whole tensor goes by its name, unless safetensors keeps that for itself. */
+  bool is_bare =
+      wk_geometry_has_sizes(whole, whole->rank, shard->sizes) && strcmp(name, "__metadata__") != 0;
   wk_text text = {0};
-  wk_text_printf(&text, "%s%s%s", name, is_whole ? "" : "@", is_whole ? "" : offsets.text);
+  wk_text_printf(&text, "%s%s%s", name, is_bare ? "" : "@", is_bare ? "" : offsets.text);
   wk_box key = text.failed ? WK_INVALID : wk_box_text(wk_text_string(&text));
   wk_text_free(&text);
   if (!wk_box_ok(key)) return false;
@@ -92,6 +94,15 @@ static bool make_index(saver *s, const wk_checkpoint *next, const wk_dict *named
   return !wk_failed();
 }
 
+/* JSON cannot spell every name, and one that it has changed would never be found again. */
+static bool check_names(const saver *s, const wk_dict *named) {
+  const wk_json *listed = wk_json_get(wk_json_parse(s->index.data, s->index.length), "tensors");
+  for (int i = 0; i < named->keys->count && !wk_failed(); i++)
+    if (!wk_json_find(listed, named->keys->at[i].string->text))
+      return wk_fail(WK_ERR_ARGUMENT, "the name of tensor %d is not UTF-8", i);
+  return !wk_failed();
+}
+
 static bool agree_on_index(saver *s) {
   wk_hash hash = {0};
   wk_hash_bytes(&hash, wk_text_string(&s->index), s->index.length);
@@ -108,19 +119,33 @@ static wk_list *files_to_remove(const wk_checkpoint *old, const wk_group *group)
   return paths;
 }
 
+/* A path such as /tmp is another folder on each node. */
+static bool check_files_are_seen(const wk_checkpoint *next) {
+  for (int64_t rank = 1; rank < next->ranks; rank++) {
+    const char *path = wk_checkpoint_file_path(next, rank);
+    if (!path) return false;
+    if (!wk_file_exists(path))
+      return wk_fail(WK_ERR_IO,
+                     "%s: rank %" PRId64
+                     " has written it, but it is not there; all ranks must see the same folder",
+                     path, rank);
+  }
+  return true;
+}
+
 static void save(saver *s, const char *folder, const wk_dict *named) {
   const char *index_path = named ? wk_checkpoint_index_path(folder) : NULL;
   wk_checkpoint old = {folder};
   bool ready = index_path && wk_folder_make(folder) &&
                (!wk_file_exists(index_path) || wk_checkpoint_read_index(folder, &old));
   wk_checkpoint next = {folder, ready ? old.generation + 1 : 0, s->group->size};
-  if (ready && (s->own = wk_box_dict().dict)) make_index(s, &next, named);
+  if (ready && (s->own = wk_box_dict().dict) && make_index(s, &next, named)) check_names(s, named);
   const char *path = wk_failed() ? NULL : wk_checkpoint_file_path(&next, s->group->rank);
   const wk_list *stale = files_to_remove(&old, s->group);
   if (!agree_on_index(s)) return;
 
   if (wk_tensor_file_write(path, s->own) && wk_file_sync(path)) wk_file_sync(folder);
-  if (wk_group_conclude(s->group) && s->group->rank == 0)
+  if (wk_group_conclude(s->group) && s->group->rank == 0 && check_files_are_seen(&next))
     wk_file_write_durably(index_path, s->index.data, s->index.length);
   if (!wk_group_conclude(s->group)) {
     /* If the ranks could not meet, the index may have been replaced all the same. */

@@ -2,7 +2,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <wick/autograd.h>
 #include <wick/sharded.h>
+#include <wick/subclass.h>
 
 #include "../unit/files.h"
 #include "base/memory.h"
@@ -124,6 +126,29 @@ static void replace_index(const char *shards) {
 #define SHARD(rank, offset, size)                                                                  \
   "{\"rank\": " #rank ", \"key\": \"rows\", \"offsets\": [" #offset "], \"sizes\": [" #size "]}"
 
+static void what_is_saved_can_be_loaded(void **state) {
+  wk_tensor *x = wk_test_random(WK_FLOAT32, WK_SHAPE(3));
+  wk_tensor *leaf = wk_autograd_leaf(OP("aten::zeros_like", T(x)));
+  const char *const reserved[] = {"__metadata__"}, *const latin_1[] = {"caf\xe9"};
+  assert_ok(wk_group_save_checkpoint(world, ".", reserved, &x, 1));
+  assert_refused(wk_group_save_checkpoint(world, ".", latin_1, &x, 1), "not UTF-8");
+  assert_ok(wk_group_load_checkpoint(world, ".", reserved, &leaf, 1));
+  assert_close(leaf, x, 0);
+
+  wk_tensor *pair = wk_wrapper_pair(x, x);
+  assert_refused(wk_group_load_checkpoint(world, ".", reserved, &pair, 1), "is a TwoTensor");
+}
+
+static void ranks_that_see_different_folders_save_nothing(void **state) {
+  if (world_size == 1) return;
+  wk_tensor *x = wk_test_random(WK_FLOAT32, WK_SHAPE(3));
+  bool is_apart = world_rank == world_size - 1;
+  assert_refused(wk_group_save_checkpoint(world, is_apart ? "apart" : ".", names, &x, 1),
+                 "must see the same folder");
+  assert_true(!is_apart || remove("apart") == 0);
+  assert_files(0);
+}
+
 static void a_load_that_does_not_fit_changes_nothing(void **state) {
   wk_tensor *saved[] = {wk_test_random(WK_FLOAT32, WK_SHAPE(4)),
                         wk_test_random(WK_FLOAT32, WK_SHAPE(2))};
@@ -137,10 +162,11 @@ static void a_load_that_does_not_fit_changes_nothing(void **state) {
   assert_refused(wk_group_load_checkpoint(world, ".", names, &integers, 1), "was saved as float32");
 
   static const char *const damages[][2] = {
-      {SHARD(0, 0, 3), "have 3 of its 4 elements"},
+      {SHARD(0, 0, 3), "hold 3 of the 4 elements"},
       {SHARD(0, 0, 2) "," SHARD(0, 1, 2), "overlap"},
       {SHARD(0, 1, 4), "outside"},
-      {SHARD(9, 0, 4), "on no rank"},
+      {SHARD(9, 0, 4), "is for rank 9"},
+      {SHARD(4294967296, 0, 4), "is for rank"},
       {SHARD(0, 0, 2) "," SHARD(0, 2, 2), "has no 'rows' of the sizes [2]"},
       {"{", "checkpoint.json"},
   };
@@ -188,14 +214,27 @@ static void training_goes_on_from_a_checkpoint_as_if_it_had_not_stopped(void **s
     assert_close(wk_runner_state_tensor(second, i), wk_runner_state_tensor(first, i), 0);
 }
 
+static void a_checkpoint_does_not_leave_out_attributes_that_change(void **state) {
+  wk_program *program = NULL;
+  wk_runner *runner = NULL;
+  assert_ok(wk_program_load(WK_FIXTURES "/echo.pt", NULL, &program));
+  assert_ok(wk_runner_new(program, NULL, &runner));
+  assert_refused(wk_runner_save_checkpoint(runner, world, "."), "changes the attribute");
+  wk_runner_free(runner);
+  wk_program_free(program);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       WK_TEST_IN_FOLDER(any_number_of_ranks_loads_what_another_saved_under_any_sharding),
       WK_TEST_IN_FOLDER(a_partial_sum_is_saved_as_the_sum),
       WK_TEST_IN_FOLDER(a_save_that_fails_on_one_rank_leaves_what_was_there),
+      WK_TEST_IN_FOLDER(what_is_saved_can_be_loaded),
+      WK_TEST_IN_FOLDER(ranks_that_see_different_folders_save_nothing),
       WK_TEST_IN_FOLDER(a_load_that_does_not_fit_changes_nothing),
       WK_TEST_IN_FOLDER(any_allocation_may_fail_on_one_rank),
       WK_TEST_IN_FOLDER(training_goes_on_from_a_checkpoint_as_if_it_had_not_stopped),
+      WK_TEST_IN_FOLDER(a_checkpoint_does_not_leave_out_attributes_that_change),
   };
   return WK_RUN_ON_RANKS(tests);
 }
