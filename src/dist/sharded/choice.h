@@ -5,7 +5,7 @@
 #include "dist/sharded/placement.h"
 #include "program/program.h"
 
-/* The weight at `index`, if it is a plain and dense tensor with elements; else NULL. */
+/* The weight at `index`, if it is a plain, dense tensor with dimensions and elements; else NULL. */
 wk_tensor *wk_splittable_weight(const wk_program *program, int index);
 
 /* Splits the layers that can work side by side, as a trace of the program shows them. */

@@ -50,7 +50,9 @@ static bool place_weight(const rule *r, const wk_tensor *weight, const wk_placem
   int dim;
   *placement = wk_placement_whole(chosen->ranks);
   if (r->replicates) return true;
-  if (!weight) return wk_fail(WK_ERR_ARGUMENT, "only a dense tensor with elements can be split");
+  if (!weight)
+    return wk_fail(WK_ERR_ARGUMENT,
+                   "only a plain, dense tensor with dimensions and elements can be split");
   if (!wk_wrap_dim(r->dim, weight->geo.rank, &dim)) return false;
   int64_t size = weight->geo.sizes[dim], blocks = wk_max(r->blocks, 1);
   if (size % blocks != 0)
