@@ -37,8 +37,8 @@ static void add_value(survey *found, wk_box value, int depth) {
     found->has_tracked |= wk_tensor_is_tracked(value.tensor);
     if (value.tensor->wrapper) add_class(found, value.tensor->wrapper->subclass);
   }
-  for (int i = 0; wk_box_is_sequence(value) && depth < WK_MAX_NESTING && i < value.list->count; i++)
-    add_value(found, value.list->at[i], depth + 1);
+  const wk_list *items = depth < WK_MAX_NESTING ? wk_box_children(value) : NULL;
+  for (int i = 0; items && i < items->count; i++) add_value(found, items->at[i], depth + 1);
 }
 
 static bool names_tensors(const wk_type *type) {
@@ -61,14 +61,14 @@ static void survey_call(survey *found, const wk_op *op, const wk_box *args, int 
   found->count = 0;
   found->overflows = found->has_tracked = false;
   for (int i = 0; i < count; i++)
-    if ((args[i].kind == WK_BOX_TENSOR || wk_box_is_sequence(args[i])) &&
-        wk_op_takes_tensors(op, i))
+    if ((args[i].kind == WK_BOX_TENSOR || wk_box_children(args[i])) && wk_op_takes_tensors(op, i))
       add_value(found, args[i], 0);
 }
 
 static bool may_hold_wrapper(wk_box value) {
   if (value.kind == WK_BOX_TENSOR) return value.tensor->wrapper;
-  return wk_box_is_sequence(value) && value.list->count > 0;
+  const wk_list *items = wk_box_children(value);
+  return items && items->count > 0;
 }
 
 bool wk_subclass_applies(const wk_op *op, const wk_box *args, int count) {

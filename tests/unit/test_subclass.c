@@ -121,6 +121,24 @@ static void hook_finds_wrappers_in_lists_and_keywords(void **state) {
   assert_close(half(clamped.tensor, "a"), CALL("aten::minimum", T(x), T(half(both, "a"))), 0);
 }
 
+static wk_box count_wrappers(void *unused, const wk_box *args, int count) {
+  return wk_box_int(wk_tensor_subclass(args[0].dict->values->at[0].tensor) != NULL);
+}
+
+static void custom_kernel_gets_no_wrapper_inside_a_dict(void **state) {
+  wk_library *library = NULL;
+  assert_int_equal(wk_library_new(&library), WK_OK);
+  assert_int_equal(wk_library_define(library, "test::count(Dict(str, Tensor) d) -> int", NULL),
+                   WK_OK);
+  assert_int_equal(wk_library_kernel(library, "test::count", count_wrappers, NULL, NULL), WK_OK);
+  wk_box dict = wk_box_dict();
+  wk_dict_set(dict.dict, wk_box_text("key"), T(pair()));
+  wk_box counted = WK_CALL("test::count", dict);
+  assert_succeeded();
+  assert_int_equal(counted.integer, 0);
+  wk_library_free(library);
+}
+
 static void declined_call_goes_to_next_class_then_decomposition_then_fails(void **state) {
   wk_tensor *x = matrix();
   /* The pair is asked second, and offers each half to the spy again. */
@@ -422,6 +440,7 @@ int main(void) {
       WK_TEST(metadata_is_the_inner_tensors_unless_given),
       WK_TEST(bad_parts_are_refused),
       WK_TEST(hook_finds_wrappers_in_lists_and_keywords),
+      WK_TEST(custom_kernel_gets_no_wrapper_inside_a_dict),
       WK_TEST(declined_call_goes_to_next_class_then_decomposition_then_fails),
       WK_TEST(hook_reaches_the_plain_operator_with_dispatch_off),
       WK_TEST(in_place_returns_its_wrapper_and_views_alias),
