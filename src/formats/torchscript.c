@@ -1,8 +1,7 @@
+/* Hands an archive's code to a package, and then its pickles, whose objects the package makes. */
 #include "formats/torchscript.h"
 
 #include "base/error.h"
-#include "base/limits.h"
-#include "dispatch/context.h"
 #include "formats/bytes.h"
 #include "formats/torch_save.h"
 
@@ -12,29 +11,10 @@ enum { OLDEST_VERSION = 2, NEWEST_VERSION = 10 };
 typedef struct classes {
   wk_torch_classes hooks;
   wk_package *package;
-  wk_context *caller;
-  int steps; /* that __setstate__ methods have taken */
 } classes;
 
-static bool must_stop(void *user) {
-  classes *own = user;
-  if (++own->steps > WK_MAX_LOADING_STEPS)
-    wk_fail(WK_ERR_UNSUPPORTED, "__setstate__ does not end: the limit is %d steps",
-            WK_MAX_LOADING_STEPS);
-  return wk_failed() || !wk_watch_allows(&own->caller->watch);
-}
-
-/* This may run the archive's code, before there is a runner that could be stopped. */
 static wk_box restore(wk_torch_classes *hooks, const char *name, wk_box state) {
-  classes *own = (classes *)hooks;
-  wk_context bounded = {.watch = {.poll = must_stop, .poll_user = own},
-                        .print = own->caller->print,
-                        .print_user = own->caller->print_user};
-  wk_watch_start(&bounded.watch);
-  wk_context *outer = wk_context_swap(&bounded);
-  wk_box object = wk_package_restore(own->package, name, state);
-  wk_context_swap(outer);
-  return object;
+  return wk_package_restore(((classes *)hooks)->package, name, state);
 }
 
 static wk_package *new_package(const wk_zip *zip) {
@@ -63,7 +43,7 @@ static bool add_code(wk_package *package, const wk_zip *zip) {
 }
 
 static wk_entry *read_entry(const wk_zip *zip, const char *method) {
-  classes own = {{restore}, new_package(zip), wk_context_current()};
+  classes own = {{restore}, new_package(zip)};
   if (!own.package || !add_code(own.package, zip) ||
       !wk_package_set_constants(own.package, wk_torch_pickle_read(zip, "constants", &own.hooks)))
     return NULL;

@@ -7,7 +7,12 @@
 #include "script/classes.h"
 #include "script/compiler.h"
 
-static const wk_type *read_type(const wk_script *script, const wk_syntax *node, int depth);
+/* An alias is read again at each use, so a few lines can spell a tree of any size. */
+typedef struct reading {
+  int depth, parts;
+} reading;
+
+static const wk_type *read_type(const wk_script *script, const wk_syntax *node, reading *r);
 
 static const wk_type *refuse(const wk_syntax *node, const char *why) {
   wk_script_fail(node->source, "%s", why);
@@ -87,7 +92,8 @@ static const wk_type *apply_generic(const wk_script *script, const char *path,
 
 /* `members` has room for each of the arguments. */
 static const wk_type *read_generic(const wk_script *script, const wk_syntax *node,
-                                   const wk_syntax *arguments, const wk_type **members, int depth) {
+                                   const wk_syntax *arguments, const wk_type **members,
+                                   reading *r) {
   wk_reference generic;
   if (!wk_script_resolve(script, node->left, &generic)) return refuse(node, "this is not a type");
   int count = 0;
@@ -95,29 +101,27 @@ static const wk_type *read_generic(const wk_script *script, const wk_syntax *nod
     /* A tuple of any length, `tuple[T, ...]`, is held as a list. */
     if (item->kind == WK_SYNTAX_ELLIPSIS && count == 1 && is_either(generic.path, "tuple", "Tuple"))
       return wk_type_list(members[0]);
-    if (!(members[count++] = read_type(script, item, depth))) return NULL;
+    if (!(members[count++] = read_type(script, item, r))) return NULL;
   }
   return apply_generic(script, generic.path, members, count, node);
 }
 
-static const wk_type *generic_type(const wk_script *script, const wk_syntax *node, int depth) {
+static const wk_type *generic_type(const wk_script *script, const wk_syntax *node, reading *r) {
   const wk_syntax *arguments =
       node->right->kind == WK_SYNTAX_TUPLE ? node->right->items : node->right;
   const wk_type **members = wk_alloc((size_t)wk_syntax_count(arguments), sizeof(const wk_type *));
-  const wk_type *type = members ? read_generic(script, node, arguments, members, depth) : NULL;
+  const wk_type *type = members ? read_generic(script, node, arguments, members, r) : NULL;
   wk_free(members);
   return type;
 }
 
-static const wk_type *read_type(const wk_script *script, const wk_syntax *node, int depth) {
-  if (!wk_script_may_nest(node->source, depth++, WK_MAX_TYPE_NESTING)) return NULL;
-  if (wk_failed()) return NULL;
+static const wk_type *read_by_kind(const wk_script *script, const wk_syntax *node, reading *r) {
   if (node->kind == WK_SYNTAX_CONSTANT && wk_box_is_none(node->constant))
     return wk_type_simple(WK_TYPE_NONE);
-  if (node->kind == WK_SYNTAX_SUBSCRIPT) return generic_type(script, node, depth);
+  if (node->kind == WK_SYNTAX_SUBSCRIPT) return generic_type(script, node, r);
   if (node->kind == WK_SYNTAX_BINARY && wk_same_text(node->text, "|")) {
-    const wk_type *left = read_type(script, node->left, depth);
-    return union_type(script, left, read_type(script, node->right, depth), node);
+    const wk_type *left = read_type(script, node->left, r);
+    return union_type(script, left, read_type(script, node->right, r), node);
   }
   if (node->kind == WK_SYNTAX_STRING) return named_type(node->text, node);
   const wk_type *declared = script->package ? wk_package_named_type(script->package, node) : NULL;
@@ -126,9 +130,18 @@ static const wk_type *read_type(const wk_script *script, const wk_syntax *node, 
   if (!wk_script_resolve(script, node, &name)) return refuse(node, "this is not a type");
   if (!name.global) return named_type(name.path, node);
   if (!name.global->assignment) return refuse(node, "a function is not a type");
-  return read_type(name.global->script, name.global->assignment->right, depth);
+  return read_type(name.global->script, name.global->assignment->right, r);
+}
+
+static const wk_type *read_type(const wk_script *script, const wk_syntax *node, reading *r) {
+  if (wk_failed() || !wk_script_may_nest(node->source, r->depth, WK_MAX_TYPE_NESTING)) return NULL;
+  if (++r->parts > WK_MAX_TYPE_LENGTH) return refuse(node, "this type has too many parts");
+  r->depth++;
+  const wk_type *type = read_by_kind(script, node, r);
+  r->depth--;
+  return type;
 }
 
 const wk_type *wk_annotation_type(const wk_script *script, const wk_syntax *annotation) {
-  return read_type(script, annotation, 0);
+  return read_type(script, annotation, &(reading){0});
 }

@@ -136,12 +136,12 @@ static void merge_variable(wk_compiler *c, const wk_branch *branch, const char *
   }
   const wk_variable *old = wk_variable_find(branch->before.variables, name);
   const wk_value *root =
-      old && old->value && old->value->type == type ? wk_value_root(old->value) : 0;
-  if (root && wk_value_root(values[0]) == root && wk_value_root(values[1]) == root)
-    wk_variable_set(c, name, old->value); /* it was only narrowed */
-  else
-    wk_variable_set(c, name,
-                    values[0] == values[1] ? values[0] : merge_as(c, branch->node, values, type));
+      old && old->value && old->value->type == type ? wk_value_root(old->value) : NULL;
+  bool was_only_narrowed =
+      root && wk_value_root(values[0]) == root && wk_value_root(values[1]) == root;
+  if (was_only_narrowed) return;
+  wk_variable_set(c, name,
+                  values[0] == values[1] ? values[0] : merge_as(c, branch->node, values, type));
 }
 
 static void merge_variables(wk_compiler *c, const wk_branch *branch) {

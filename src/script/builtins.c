@@ -67,11 +67,7 @@ static wk_value *lower_sorted(wk_compiler *c, const builtin *self, const wk_synt
   const wk_syntax *reverse = keyword_value(arguments->next, "reverse");
   if (arguments->next && !reverse) return WK_REFUSE(c, "sorted() takes only the keyword 'reverse'");
   wk_value *sorted = WK_EMIT(c, self->op, wk_lower_collection(c, arguments));
-  if (!reverse) return sorted;
-  wk_branch branch = wk_branch_begin(c, wk_lower_condition(c, reverse));
-  if (wk_branch_enter(c, &branch, true)) WK_EMIT(c, "aten::reverse.t", sorted);
-  wk_branch_enter(c, &branch, false);
-  wk_branch_end(c, &branch);
+  if (reverse) wk_emit_reverse_if(c, sorted, wk_lower_condition(c, reverse));
   return sorted;
 }
 
@@ -140,7 +136,7 @@ static wk_value *lower_type_test(wk_compiler *c, wk_value *value, const wk_synta
   static const char *const containers[] = {"list", "tuple", "dict"};
   wk_reference reference;
   if (wk_failed()) return NULL;
-  const wk_type *held = wk_value_is(value, WK_TYPE_OPTIONAL) ? value->type->items[0] : value->type;
+  const wk_type *held = wk_without_none(value->type);
   for (int i = 0; i < WK_COUNT(containers) && held->kind != WK_TYPE_ANY; i++)
     if (wk_compiler_resolve(c, name, &reference) && wk_same_text(reference.path, containers[i]))
       return (int)held->kind == WK_TYPE_LIST + i ? wk_emit_is_instance(c, value, held)
@@ -214,10 +210,7 @@ static wk_value *lower_math(wk_compiler *c, const char *function, const wk_synta
     if (!wk_value_is(arguments.values[i], WK_TYPE_INT) &&
         !wk_value_is(arguments.values[i], WK_TYPE_FLOAT))
       arguments.values[i] = WK_EMIT(c, "aten::Float", arguments.values[i]);
-  if (wk_same_text(function, "log2") && arguments.count == 1) {
-    wk_arguments_add(c, &arguments, NULL, wk_emit_int(c, 2));
-    function = "log";
-  }
+  if (wk_same_text(function, "log2")) return wk_emit_call(c, "wick::log2", &arguments);
   wk_operator_name name;
   snprintf(name, sizeof name, "aten::%s%s", wk_same_text(function, "remainder") ? "math" : "",
            function);

@@ -81,6 +81,21 @@ static wk_value *emit_tensor_method(wk_compiler *c, const char *method, wk_argum
   return NULL;
 }
 
+/* The operators on strings are TorchScript's. This mends or refuses the arguments that they would
+ * read otherwise than Python does. */
+static void adapt_string_method(wk_compiler *c, const char *method, wk_arguments *arguments) {
+  wk_value **values = arguments->values;
+  wk_box pattern = wk_known_value(values[0]);
+  if (wk_same_text(method, "format") && pattern.kind == WK_BOX_STRING)
+    for (const char *at = pattern.string->text; (at = strchr(at, '{')); at++)
+      if (at[1] != '}') wk_script_fail(c->graph->source, "format() can fill only plain {} fields");
+  if (arguments->count == 4 && !arguments->keywords[3] &&
+      wk_words_contain("count endswith find index rfind rindex startswith", method)) {
+    wk_value *is_negative = wk_emit_binary(c, "<", values[3], wk_emit_int(c, 0));
+    values[3] = wk_emit_binary(c, "-", values[3], is_negative);
+  }
+}
+
 /* The methods of the class ns.Name are the overloads of the operator ns::Name. */
 static void name_method(const wk_type *receiver, const char *method, wk_operator_name name) {
   const char *custom = wk_after_prefix(receiver->text, "__torch__.torch.classes.");
@@ -112,6 +127,7 @@ static wk_value *lower_method_call(wk_compiler *c, const wk_syntax *node) {
     for (int i = 0; i < WK_COUNT(synonyms); i++)
       if (wk_same_text(method, synonyms[i].method)) method = synonyms[i].op;
   }
+  if (wk_value_is(receiver, WK_TYPE_STRING)) adapt_string_method(c, method, &arguments);
   wk_operator_name name;
   name_method(receiver->type, method, name);
   if (strchr(name, '.') ? !wk_op_lookup(name) : !wk_operator_exists(name))

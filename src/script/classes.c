@@ -1,4 +1,5 @@
-/* The types of an archive's classes, and the objects that its pickles hold. */
+/* What an archive's classes declare: types, lists of names, and the members of enums. Each is
+ * parsed when it is first needed. */
 #include "script/classes.h"
 
 #include "base/error.h"
@@ -6,16 +7,13 @@
 
 enum { MAX_NAME_PARTS = 64 };
 
-/* An interface is Any under another name, since any object may implement it. */
-static const char interface_prefix[] = "Interface:";
-
 wk_script_class *wk_package_class(const wk_package *package, const char *name) {
   return wk_map_get(&package->by_name, name, strlen(name));
 }
 
 wk_script_class *wk_class_of_type(const wk_package *package, const wk_type *type) {
   const char *name =
-      type->kind == WK_TYPE_CLASS ? type->text : wk_after_prefix(type->text, interface_prefix);
+      type->kind == WK_TYPE_CLASS ? type->text : wk_after_prefix(type->text, WK_INTERFACE_PREFIX);
   return package && name ? wk_package_class(package, name) : NULL;
 }
 
@@ -80,7 +78,7 @@ const wk_type *wk_class_type(wk_package *package, wk_script_class *owner) {
     return wk_fail_null(WK_ERR_FORMAT, "'%s' is not the name of a class", owner->name);
   bool is_interface = owner->kind == WK_CLASS_INTERFACE;
   wk_text name = {0};
-  wk_text_printf(&name, "%s%s", is_interface ? interface_prefix : "", owner->name);
+  wk_text_printf(&name, "%s%s", is_interface ? WK_INTERFACE_PREFIX : "", owner->name);
   if (!name.failed)
     owner->type = wk_type_named(is_interface ? WK_TYPE_ANY : WK_TYPE_CLASS, name.data, name.length);
   wk_text_free(&name);
@@ -94,6 +92,22 @@ const wk_syntax *wk_class_names(wk_package *package, const wk_script_class *owne
     if (item->kind != WK_SYNTAX_STRING)
       return wk_script_fail(item->source, "expected a name"), NULL;
   return display ? display->items : NULL;
+}
+
+static void assign_role(wk_package *package, wk_script_class *owner, int list,
+                        wk_weight_role role) {
+  for (const wk_syntax *name = wk_class_names(package, owner, list); name; name = name->next) {
+    wk_attribute *attribute = wk_class_attribute(owner, name->text);
+    if (attribute) attribute->role = role;
+  }
+}
+
+bool wk_class_assign_roles(wk_package *package, wk_script_class *owner) {
+  if (owner->has_roles) return true;
+  assign_role(package, owner, WK_BUFFERS, WK_BUFFER);
+  assign_role(package, owner, WK_PARAMETERS, WK_PARAMETER);
+  owner->has_roles = !wk_failed();
+  return owner->has_roles;
 }
 
 const char *wk_dotted_name(wk_arena *arena, const wk_syntax *node) {
@@ -132,122 +146,27 @@ static wk_box member_value(wk_package *package, const wk_attribute *member) {
   return wk_script_fail(node->source, "expected a number or a string"), WK_INVALID;
 }
 
+static bool index_members(wk_package *package, wk_script_class *owner) {
+  wk_dict *by_name = wk_box_dict().dict, *by_value = wk_box_dict().dict;
+  /* Backwards, so that of two names for one value the first is found. */
+  for (int i = owner->members.count - 1; i >= 0 && !wk_failed(); i--) {
+    const wk_attribute *declared = owner->members.at[i];
+    wk_box name = wk_box_text(declared->name), value = member_value(package, declared);
+    wk_box member = wk_box_list(WK_BOXES(owner->tag, name, value));
+    wk_dict_set(by_name, name, member);
+    wk_dict_set(by_value, value, member);
+  }
+  if (wk_failed()) return false;
+  owner->members_by_name = wk_retain(by_name);
+  owner->members_by_value = wk_retain(by_value);
+  return true;
+}
+
 wk_box wk_enum_member(wk_package *package, wk_script_class *owner, const char *name, wk_box value) {
-  for (int i = 0; i < owner->members.count && !wk_failed(); i++) {
-    const wk_attribute *member = owner->members.at[i];
-    if (name && !wk_same_text(name, member->name)) continue;
-    wk_box own = member_value(package, member);
-    if (!wk_box_ok(own) || (!name && !wk_box_same(own, value))) continue;
-    return wk_box_list(WK_BOXES(owner->tag, wk_box_text(member->name), own));
-  }
-  return WK_FAIL_BOX(WK_ERR_FORMAT, "the enum %s has no such member", owner->name);
-}
-
-bool wk_package_set_constants(wk_package *package, wk_box constants) {
-  if (constants.kind != WK_BOX_TUPLE) return wk_fail(WK_ERR_FORMAT, "the constants are no tuple");
-  wk_release(package->constants);
-  package->constants = wk_retain(constants.list);
-  return true;
-}
-
-static bool set_attributes(const wk_script_class *owner, wk_list *object, wk_box state) {
-  if (state.kind != WK_BOX_DICT || state.dict->keys->count != owner->attributes.count)
-    return wk_fail(WK_ERR_FORMAT, "its state must be a dict of %d attributes",
-                   owner->attributes.count);
-  for (int i = 0; i < state.dict->keys->count; i++) {
-    const char *name = wk_unbox_string(state.dict->keys->at[i], NULL);
-    const wk_attribute *attribute = name ? wk_class_attribute(owner, name) : NULL;
-    if (!attribute) return name && wk_fail(WK_ERR_FORMAT, "it declares no attribute '%s'", name);
-    wk_list_set(object, attribute->slot, state.dict->values->at[i]);
-  }
-  return true;
-}
-
-wk_box wk_package_restore(wk_package *package, const char *class_name, wk_box state) {
-  wk_script_class *owner = wk_package_class(package, class_name);
-  if (owner && owner->kind == WK_CLASS_ENUM) return wk_enum_member(package, owner, NULL, state);
-  if (!owner || owner->kind > WK_CLASS_MODULE)
-    return WK_FAIL_BOX(WK_ERR_FORMAT, "it holds an object of %s, which its code does not define",
-                       class_name);
-  wk_box object = wk_box_list(&owner->tag, 1);
-  for (int i = 0; i < owner->attributes.count; i++) wk_list_append(object.list, WK_NONE);
-  wk_global *restore = wk_class_method(package, owner, "__setstate__");
-  bool restored =
-      !wk_failed() &&
-      (restore ? wk_function_compile(restore, NULL) &&
-                     wk_box_ok(wk_callable_call(&restore->graph->callable, WK_BOXES(object, state)))
-               : set_attributes(owner, object.list, state));
-  return restored ? object : (wk_error_prefix("an object of %s", class_name), WK_INVALID);
-}
-
-void wk_package_reset(wk_package *package) {
-  for (int i = 0; i < package->script->functions.count; i++) {
-    wk_global *function = package->script->functions.at[i];
-    wk_release(function->graph);
-    wk_release(function->signature);
-    function->graph = NULL;
-    function->signature = NULL;
-  }
-  for (int i = 0; i < package->classes.count; i++)
-    for (int k = 0; k < package->classes.at[i]->attributes.count; k++)
-      package->classes.at[i]->attributes.at[k]->folded = false;
-  package->dispatched = package->stale = false;
-  package->failed_attempts = 0;
-}
-
-typedef struct surveyor {
-  wk_package *package;
-  int depth;
-  int64_t values; /* a __setstate__ can make cycles, and trees that share all their branches */
-} surveyor;
-
-static bool survey(surveyor *s, wk_box value, bool escaping);
-
-static bool survey_object(surveyor *s, wk_script_class *owner, const wk_list *object) {
-  bool is_first = !owner->surveyed && owner->kind == WK_CLASS_MODULE;
-  owner->surveyed = true;
-  for (int i = 0; i < owner->attributes.count; i++) {
-    wk_attribute *attribute = owner->attributes.at[i];
-    wk_box value = object->at[attribute->slot];
-    if (is_first && value.kind <= WK_BOX_STRING) attribute->shared = value;
-    if (!wk_box_same(attribute->shared, value)) attribute->shared = WK_INVALID;
-  }
-  for (int i = 0; i < owner->attributes.count; i++) {
-    wk_attribute *attribute = owner->attributes.at[i];
-    wk_box value = object->at[attribute->slot];
-    if (value.kind <= WK_BOX_STRING) continue;
-    const wk_type *type = wk_attribute_type(s->package, attribute);
-    if (!type || !survey(s, value, strstr(type->text, interface_prefix))) return false;
-  }
-  return true;
-}
-
-static bool survey(surveyor *s, wk_box value, bool escaping) {
-  if (!wk_may_nest(s->depth, WK_MAX_NESTING, "objects")) return false;
-  if (++s->values > WK_MAX_EXPANDED_VALUES)
-    return wk_fail(WK_ERR_UNSUPPORTED, "its objects are too large: the limit is %d values",
-                   WK_MAX_EXPANDED_VALUES);
-  if (value.kind == WK_BOX_TENSOR && value.tensor->storage->kind == WK_STORAGE_VARIABLE)
-    value.tensor->storage->kind = WK_STORAGE_WEIGHT;
-  if (value.kind == WK_BOX_DICT) value = wk_box_object(WK_BOX_TUPLE, value.dict->values);
-  if (!wk_box_is_sequence(value)) return true;
-  wk_script_class *owner = wk_class_of_object(s->package, value);
-  if (owner) owner->escapes |= escaping;
-  s->depth++;
-  bool done = !owner || survey_object(s, owner, value.list);
-  for (int i = 0; done && !owner && i < value.list->count; i++)
-    done = survey(s, value.list->at[i], escaping);
-  s->depth--;
-  return done;
-}
-
-bool wk_package_survey(wk_package *package, wk_box root) {
-  /* What __setstate__ assigned is settled by now. */
-  wk_package_reset(package);
-  for (int i = 0; i < package->classes.count; i++)
-    for (int k = 0; k < package->classes.at[i]->attributes.count; k++)
-      package->classes.at[i]->attributes.at[k]->changes = false;
-  surveyor s = {package};
-  return survey(&s, wk_box_object(WK_BOX_TUPLE, package->constants), false) &&
-         survey(&s, root, false);
+  if (!owner->members_by_name && !index_members(package, owner)) return WK_INVALID;
+  wk_box member = name ? wk_dict_get(owner->members_by_name, wk_box_text(name))
+                       : wk_dict_get(owner->members_by_value, value);
+  if (!wk_box_ok(member))
+    return WK_FAIL_BOX(WK_ERR_FORMAT, "the enum %s has no such member", owner->name);
+  return wk_box_list(member.list->at, member.list->count);
 }

@@ -8,6 +8,9 @@
 #include "script/module.h"
 #include "script/package.h"
 
+/* An interface is Any under another name, since any object may implement it. */
+#define WK_INTERFACE_PREFIX "Interface:"
+
 typedef enum wk_class_kind {
   WK_CLASS_PLAIN,
   WK_CLASS_MODULE,
@@ -21,6 +24,7 @@ typedef struct wk_attribute {
   int slot;            /* its place in an object, after the tag */
   wk_span text;        /* of its type; for a member of an enum, of its value */
   const wk_type *type; /* once that is read */
+  wk_weight_role role; /* once its class has roles */
   wk_box shared;       /* the scalar that it holds in every module of the class, if there is one */
   bool folded;         /* code has taken that for a constant */
   bool changes;        /* it is assigned, or its items are */
@@ -37,9 +41,11 @@ typedef struct wk_script_class {
   wk_box tag;          /* that name, as the first item of each object */
   const wk_type *type; /* once it is asked for */
   wk_attributes attributes, members;
-  wk_map by_name; /* the attributes */
+  wk_map by_name;                              /* the attributes */
+  wk_dict *members_by_name, *members_by_value; /* of an enum, once one is asked for */
   WK_VECTOR(const char *) methods;
   wk_span lists[WK_NAME_LISTS];
+  bool has_roles;
   bool surveyed; /* an object of it has been seen */
   bool escapes;  /* one may be met through an interface */
 } wk_script_class;
@@ -68,6 +74,8 @@ const wk_type *wk_class_type(wk_package *package, wk_script_class *owner);
 const wk_type *wk_attribute_type(wk_package *package, wk_attribute *attribute);
 /* The strings of one of its lists, as syntax. NULL if it is empty. */
 const wk_syntax *wk_class_names(wk_package *package, const wk_script_class *owner, int list);
+/* Marks the attributes that its lists name as parameters or buffers. */
+bool wk_class_assign_roles(wk_package *package, wk_script_class *owner);
 /* The member of an enum with this name; or, for a NULL name, with this value. */
 wk_box wk_enum_member(wk_package *package, wk_script_class *owner, const char *name, wk_box value);
 

@@ -55,6 +55,9 @@ static inline bool wk_value_is(const wk_value *value, wk_type_kind kind) {
 static inline bool wk_type_is_numeric(const wk_type *type) {
   return type->kind >= WK_TYPE_BOOL && type->kind <= WK_TYPE_NUMBER;
 }
+static inline const wk_type *wk_without_none(const wk_type *type) {
+  return type->kind == WK_TYPE_OPTIONAL ? type->items[0] : type;
+}
 /* The node that makes a value, if it is of this kind. */
 static inline wk_node *wk_made_by(const wk_value *value, wk_node_kind kind) {
   return value && value->producer && value->producer->kind == kind ? value->producer : NULL;
@@ -65,6 +68,13 @@ static inline wk_box wk_known_value(const wk_value *value) {
 }
 
 /* emit.c: small pieces of graph. */
+
+/* A constant whose lists and dicts are copied at each use, since the code may change them. */
+wk_value *wk_block_add_unshared(wk_block *block, wk_box constant, const wk_type *type);
+wk_value *wk_block_add_tuple(wk_block *block, wk_arena *scratch, wk_value *const *items, int count);
+/* A call of a function that has been compiled, with an input for each parameter. */
+wk_value *wk_block_add_function_call(wk_block *block, const wk_global *function,
+                                     wk_value *const *inputs);
 
 /* Enter and leave a syntax node, within the limits on depth and size. */
 bool wk_compiler_enter(wk_compiler *c, const wk_syntax *node, wk_source *outer);
@@ -87,6 +97,7 @@ wk_value *wk_emit_list(wk_compiler *c, wk_value *const *items, int count);
 wk_value **wk_emit_unpack(wk_compiler *c, wk_value *sequence, int count);
 void wk_emit_raise(wk_compiler *c, wk_value *message);
 void wk_emit_check(wk_compiler *c, wk_value *test, const char *message);
+void wk_emit_reverse_if(wk_compiler *c, wk_value *list, wk_value *test);
 
 /* A loop inside an expression, over the indices below a count, with an optional accumulator. */
 typedef struct wk_fold {
@@ -233,11 +244,13 @@ bool wk_path_is_iterator(const char *path);
 wk_value *wk_lower_collection(wk_compiler *c, const wk_syntax *node);
 wk_value *wk_lower_comprehension(wk_compiler *c, const wk_syntax *node);
 
-/* serialized.c: what only the code of a TorchScript archive says. Each gives NULL, with no error,
- * for what any script may say. */
+/* serialized*.c: what only the code of a TorchScript archive says. */
 
+/* Both give NULL, with no error, for what any script may say. */
 wk_value *wk_lower_serialized_name(wk_compiler *c, const wk_syntax *node);
 wk_value *wk_lower_serialized_call(wk_compiler *c, const wk_syntax *node);
+/* Calls an operator, such as "aten::div", with the meaning that it had for the archive. */
+wk_value *wk_emit_serialized_operator(wk_compiler *c, const char *op, wk_arguments *arguments);
 /* `with`, or the function that `fork` is about to run. False for another statement. */
 bool wk_lower_serialized_statement(wk_compiler *c, const wk_syntax *node);
 

@@ -5,10 +5,6 @@
 #include "base/memory.h"
 #include "script/compiler.h"
 
-static const wk_type *without_none(const wk_type *type) {
-  return type->kind == WK_TYPE_OPTIONAL ? type->items[0] : type;
-}
-
 /* Any is what an empty list or dict holds until its first use. */
 static const wk_type *join_elements(const wk_type *a, const wk_type *b) {
   return a->kind == WK_TYPE_ANY ? b : b->kind == WK_TYPE_ANY ? a : wk_type_join(a, b);
@@ -37,7 +33,7 @@ const wk_type *wk_type_join(const wk_type *a, const wk_type *b) {
   if (a->kind == WK_TYPE_NONE) return wk_type_optional(b);
   if (b->kind == WK_TYPE_NONE) return wk_type_optional(a);
   if (a->kind == WK_TYPE_OPTIONAL || b->kind == WK_TYPE_OPTIONAL)
-    return wk_type_optional(wk_type_join(without_none(a), without_none(b)));
+    return wk_type_optional(wk_type_join(wk_without_none(a), wk_without_none(b)));
   if (wk_type_is_numeric(a) && wk_type_is_numeric(b)) return wk_type_simple(WK_TYPE_NUMBER);
   return join_containers(a, b);
 }
@@ -87,7 +83,7 @@ static wk_fit fit(const wk_type *from, const wk_value *value, const wk_type *to,
   bool converts = false;
   switch (to->kind) {
     case WK_TYPE_OPTIONAL:
-      return worse(WK_FIT_LOOSE, fit(without_none(from), value, to->items[0], leeway));
+      return worse(WK_FIT_LOOSE, fit(wk_without_none(from), value, to->items[0], leeway));
     case WK_TYPE_INT: converts = from->kind == WK_TYPE_BOOL; break;
     case WK_TYPE_FLOAT: converts = wk_type_is_numeric(from) && from->kind != WK_TYPE_COMPLEX; break;
     case WK_TYPE_TENSOR: converts = leeway.wrap && wk_type_is_numeric(from); break;

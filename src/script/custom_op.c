@@ -1,3 +1,4 @@
+/* A custom_op's schema is inferred as PyTorch infers it: from annotations and `mutates_args`. */
 #include "script/custom_op.h"
 
 #include "base/error.h"

@@ -2,6 +2,38 @@
 #include "base/limits.h"
 #include "script/compiler.h"
 
+static bool can_change(wk_box constant) {
+  if (constant.kind != WK_BOX_TUPLE) return wk_box_children(constant) != NULL;
+  for (int i = 0; i < constant.list->count; i++)
+    if (!wk_check_stack("values") || can_change(constant.list->at[i])) return true;
+  return false;
+}
+
+wk_value *wk_block_add_unshared(wk_block *block, wk_box constant, const wk_type *type) {
+  wk_value *value = wk_block_add_constant(block, constant, type);
+  if (!value || !can_change(constant)) return value;
+  return wk_block_add_operator(block, wk_op_find("wick::unshared"), &value, 1, value->type);
+}
+
+wk_value *wk_block_add_tuple(wk_block *block, wk_arena *scratch, wk_value *const *items,
+                             int count) {
+  const wk_type **types = wk_arena_alloc(scratch, (size_t)count, sizeof(wk_type *));
+  if (wk_failed()) return NULL;
+  for (int i = 0; i < count; i++) types[i] = items[i]->type;
+  return wk_block_add_simple(block, WK_NODE_TUPLE, items, count, wk_type_tuple(types, count));
+}
+
+wk_value *wk_block_add_function_call(wk_block *block, const wk_global *function,
+                                     wk_value *const *inputs) {
+  const wk_schema *signature = function->signature;
+  wk_box callee = wk_box_object(WK_BOX_CALLABLE, function->graph);
+  if (wk_failed() || !wk_graph_hold(block->graph, callee)) return NULL;
+  wk_value *result = wk_block_add_simple(block, WK_NODE_CALL, inputs, signature->parameter_count,
+                                         signature->result_type);
+  if (result) result->producer->constant = callee;
+  return result;
+}
+
 bool wk_compiler_enter(wk_compiler *c, const wk_syntax *node, wk_source *outer) {
   if (wk_failed()) return false;
   if (!wk_script_may_nest(node->source, c->depth, WK_MAX_BLOCK_NESTING)) return false;
@@ -70,10 +102,7 @@ wk_value *wk_emit_not(wk_compiler *c, wk_value *test) {
 }
 
 wk_value *wk_emit_tuple(wk_compiler *c, wk_value *const *items, int count) {
-  const wk_type **types = wk_arena_alloc(c->arena, (size_t)count, sizeof(wk_type *));
-  if (wk_failed()) return NULL;
-  for (int i = 0; i < count; i++) types[i] = items[i]->type;
-  return wk_block_add_simple(c->block, WK_NODE_TUPLE, items, count, wk_type_tuple(types, count));
+  return wk_block_add_tuple(c->block, c->arena, items, count);
 }
 
 wk_value *wk_emit_list(wk_compiler *c, wk_value *const *items, int count) {
@@ -113,6 +142,13 @@ void wk_emit_check(wk_compiler *c, wk_value *test, const char *message) {
   wk_branch branch = wk_branch_begin(c, test);
   wk_branch_enter(c, &branch, true);
   if (wk_branch_enter(c, &branch, false)) wk_emit_raise(c, wk_emit_string(c, message));
+  wk_branch_end(c, &branch);
+}
+
+void wk_emit_reverse_if(wk_compiler *c, wk_value *list, wk_value *test) {
+  wk_branch branch = wk_branch_begin(c, test);
+  if (wk_branch_enter(c, &branch, true)) WK_EMIT(c, "aten::reverse.t", list);
+  wk_branch_enter(c, &branch, false);
   wk_branch_end(c, &branch);
 }
 

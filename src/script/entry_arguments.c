@@ -5,18 +5,14 @@
 
 enum { LIST_INPUTS = 16, MAX_INPUTS = 4096 };
 
-static const wk_type *without_none(const wk_type *type) {
-  return type->kind == WK_TYPE_OPTIONAL ? type->items[0] : type;
-}
-
 /* A union, which is Any here, is taken for a tensor. */
 static bool is_leaf(const wk_type *type) {
-  return wk_entry_is_input(without_none(type)) || type == wk_type_simple(WK_TYPE_ANY);
+  return wk_entry_is_plain(type) || type == wk_type_simple(WK_TYPE_ANY);
 }
 
 static bool can_be_given(const wk_type *type) {
   if (is_leaf(type)) return true;
-  type = without_none(type);
+  type = wk_without_none(type);
   if (type->kind == WK_TYPE_LIST) return is_leaf(type->items[0]);
   if (type->kind == WK_TYPE_DICT)
     return type->items[0]->kind == WK_TYPE_STRING && is_leaf(type->items[1]);
@@ -27,7 +23,7 @@ static bool can_be_given(const wk_type *type) {
 
 typedef struct key_search {
   const wk_type *type;
-  wk_list *keys;
+  wk_dict *found; /* its keys, in the order that the code names them */
 } key_search;
 
 static bool note_key(void *context, const wk_node *node) {
@@ -37,22 +33,21 @@ static bool note_key(void *context, const wk_node *node) {
       wk_same_text(node->op->schema->base_name, "aten::_set_item"))
     return true;
   wk_box key = wk_value_constant(node->inputs.at[1]);
-  for (int i = 0; i < search->keys->count; i++)
-    if (wk_box_same(search->keys->at[i], key)) return true;
-  return key.kind != WK_BOX_STRING || wk_list_append(search->keys, key);
+  return key.kind != WK_BOX_STRING || wk_dict_set(search->found, key, WK_NONE);
 }
 
 static wk_list *find_keys(const wk_entry_builder *b, const wk_type *type) {
-  key_search search = {type, wk_box_list(NULL, 0).list};
-  for (int i = 0; search.keys && i < b->functions.count; i++)
+  key_search search = {type, wk_box_dict().dict};
+  if (!search.found) return NULL;
+  for (int i = 0; i < b->functions.count; i++)
     if (!wk_graph_visit(b->functions.at[i]->graph, note_key, &search)) return NULL;
-  return search.keys;
+  return search.found->keys;
 }
 
 static wk_value *emit_input(wk_entry_builder *b, wk_entry_input input);
 
 static wk_value *emit_container(wk_entry_builder *b, wk_entry_input input) {
-  const wk_type *type = without_none(input.type);
+  const wk_type *type = wk_without_none(input.type);
   wk_list *keys = type->kind == WK_TYPE_DICT ? find_keys(b, type) : NULL;
   bool is_tuple = type->kind == WK_TYPE_TUPLE;
   int count = keys ? keys->count : is_tuple ? type->count : LIST_INPUTS;
@@ -69,8 +64,10 @@ static wk_value *emit_container(wk_entry_builder *b, wk_entry_input input) {
                                                items, count, type);
   if (is_tuple && !input.optional) return whole;
   bool may_be_absent = input.type != type || !wk_box_is_none(input.default_value);
+  bool may_hold_none = type->kind == WK_TYPE_LIST && type->items[0]->kind == WK_TYPE_OPTIONAL;
   wk_value *operands[] = {whole, wk_block_add_constant(b->block, input.default_value, input.type),
-                          wk_block_add_constant(b->block, wk_box_bool(may_be_absent), NULL)};
+                          wk_block_add_constant(b->block, wk_box_bool(may_be_absent), NULL),
+                          wk_block_add_constant(b->block, wk_box_bool(may_hold_none), NULL)};
   return wk_entry_operator(b, "wick::given_items", operands, WK_COUNT(operands), input.type);
 }
 
@@ -93,7 +90,7 @@ wk_value *wk_entry_argument(wk_entry_builder *b, const wk_parameter *parameter) 
     return emit_input(b, (wk_entry_input){wk_entry_path(b, "", "%s", parameter->name),
                                           parameter->type, fallback, has_default});
   if (has_default || parameter->type->kind == WK_TYPE_OPTIONAL)
-    return wk_block_add_constant(b->block, fallback, parameter->type);
+    return wk_block_add_unshared(b->block, fallback, parameter->type);
   return wk_fail_null(WK_ERR_UNSUPPORTED,
                       "the parameter '%s' of %s is a %s, but inputs must be tensors and numbers",
                       parameter->name, b->entry->method, parameter->type->text);

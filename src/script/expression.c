@@ -134,7 +134,8 @@ wk_value *wk_lower_expression(wk_compiler *c, const wk_syntax *node) {
   if (!wk_compiler_enter(c, node, &outer)) return NULL;
   wk_value *value = lower_by_kind(c, node);
   if (value && strlen(value->type->text) > MAX_TYPE_LENGTH)
-    wk_script_fail(node->source, "the type of this value is too large");
+    wk_script_fail(node->source, "the type of this value is too large: the limit is %d characters",
+                   MAX_TYPE_LENGTH);
   wk_compiler_leave(c, outer);
   return wk_failed() ? NULL : value;
 }

@@ -1,3 +1,4 @@
+/* Registers what a script file declares, and keeps the handles that undo it. */
 #include "script/extension.h"
 
 #include "base/error.h"

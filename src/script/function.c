@@ -34,7 +34,7 @@ static wk_box evaluate_default(const wk_compiler *outer, const wk_syntax *node,
   wk_value *value = wk_coerce(&c, wk_lower_expression(&c, node), type, "the default");
   if (!value || wk_made_by(value, WK_NODE_CONSTANT)) return wk_known_value(value);
   if (!wk_block_add_output(c.block, value) || !wk_graph_seal(c.graph)) return WK_INVALID;
-  return wk_callable_call(&c.graph->callable, NULL, 0);
+  return wk_script_run_while_loading(c.function->script, "a default", c.graph, NULL, 0);
 }
 
 /* As in TorchScript, a parameter with no annotation is a tensor. */
@@ -86,21 +86,60 @@ static bool finish_signature(wk_schema *signature, const wk_type *result_type) {
   return !wk_failed();
 }
 
-/* PyTorch's decorators leave a function's meaning alone. Any other would change it unseen. */
-static bool check_decorators(const wk_script *script, const wk_syntax *definition) {
+/* Those that only register or compile a function. Any other would change its meaning unseen. */
+static bool leaves_meaning_alone(const char *decorator) {
+  static const char *const modules[] = {"torch._dynamo.", "torch.compiler.", "torch.jit.",
+                                        "torch.library."};
+  for (int i = 0; i < WK_COUNT(modules); i++)
+    if (wk_after_prefix(decorator, modules[i])) return true;
+  return wk_words_contain("register_decomposition register_derivative torch.compile torch.fx.wrap",
+                          decorator);
+}
+
+static bool read_decorators(const wk_script *script, const wk_syntax *definition, bool *no_grad) {
   for (const wk_syntax *node = definition->left; node; node = node->next) {
     wk_reference name;
-    if (!wk_script_resolve(script, node->kind == WK_SYNTAX_CALL ? node->left : node, &name) ||
-        !(wk_after_prefix(name.path, "torch.") ||
-          wk_same_text(name.path, "register_decomposition") ||
-          wk_same_text(name.path, "register_derivative")))
+    bool is_call = node->kind == WK_SYNTAX_CALL;
+    if (!wk_script_resolve(script, is_call ? node->left : node, &name)) name.path[0] = '\0';
+    if (wk_words_contain("torch.inference_mode torch.no_grad", name.path) &&
+        !(is_call && node->items))
+      *no_grad = true;
+    else if (!leaves_meaning_alone(name.path))
       return wk_script_fail(node->source, "this decorator is not supported");
   }
   return true;
 }
 
+static bool finish_graph(wk_graph *graph) {
+  return wk_graph_optimize(graph) && wk_graph_seal(graph);
+}
+
+/* Ends the compiler's graph with `result`, and replaces it with one that calls it with gradients
+ * turned off. The operator that does so gives a tuple. */
+static wk_value *turn_gradients_off(wk_compiler *c, const wk_schema *signature, wk_value *result) {
+  wk_graph *body = c->graph;
+  wk_value *results = wk_emit_tuple(c, &result, 1);
+  int count = 2 + signature->parameter_count;
+  wk_value **inputs = wk_arena_alloc(c->arena, (size_t)count, sizeof *inputs);
+  if (!inputs || !wk_block_add_output(c->block, results) || !finish_graph(body) ||
+      !start_graph(c, body->source))
+    return NULL;
+  inputs[0] = wk_emit_bool(c, false);
+  inputs[1] = wk_emit_constant(c, wk_box_object(WK_BOX_CALLABLE, body));
+  for (int i = 2; i < count; i++) {
+    const wk_value *parameter = body->body->inputs.at[i - 2];
+    inputs[i] = wk_block_add_input(c->block, parameter->type, parameter->name);
+  }
+  const wk_op *wrapper = wk_op_find("higher_order::wrap_with_set_grad_enabled");
+  wk_value **items =
+      wk_emit_unpack(c, wk_block_add_operator(c->block, wrapper, inputs, count, results->type), 1);
+  return items ? items[0] : NULL;
+}
+
 static wk_schema *lower(wk_compiler *c, const wk_syntax *definition) {
-  if (!check_decorators(c->script, definition) || !start_graph(c, definition->source)) return NULL;
+  bool no_grad = false;
+  if (!read_decorators(c->script, definition, &no_grad) || !start_graph(c, definition->source))
+    return NULL;
   wk_schema *signature = lower_parameters(c, definition);
   if (definition->annotation)
     c->result_type = wk_annotation_type(c->script, definition->annotation);
@@ -109,6 +148,7 @@ static wk_schema *lower(wk_compiler *c, const wk_syntax *definition) {
 
   const wk_type *type = c->result_type ? c->result_type : wk_type_simple(WK_TYPE_NONE);
   wk_value *result = c->path.exit ? c->path.exit[WK_EXIT_RESULT] : wk_emit_undefined(c, type);
+  if (no_grad && result) result = turn_gradients_off(c, signature, result);
   bool done = wk_block_add_output(c->block, result) &&
               finish_signature(signature, c->result_type ? type : result->type);
   return done ? signature : NULL;
@@ -172,8 +212,7 @@ bool wk_function_compile(wk_global *function, const wk_compiler *caller) {
   wk_arena arena = {0};
   wk_compiler c = new_compiler(function, caller, &arena);
   wk_schema *signature = lower(&c, definition);
-  bool compiled = signature && wk_graph_optimize(c.graph) && wk_graph_seal(c.graph) &&
-                  publish(function, c.graph, signature);
+  bool compiled = signature && finish_graph(c.graph) && publish(function, c.graph, signature);
   wk_arena_free(&arena);
   wk_scope_end(scope, NULL);
   return compiled;

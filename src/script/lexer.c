@@ -8,8 +8,9 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/system.h"
+#include "base/text.h"
 
-enum { TAB_WIDTH = 8 };
+enum { TAB_WIDTH = 8, LONGEST_NAME = 1024 };
 
 /* Measured twice, since indentation whose meaning depends on the width of a tab is an error. */
 typedef struct indentation {
@@ -51,6 +52,11 @@ bool wk_script_may_nest(wk_source source, int depth, int limit) {
     return wk_script_fail(source, "this is nested too deeply: the limit is %d", limit);
   return wk_stack_has_room() ||
          wk_script_fail(source, "this is nested too deeply for this thread's stack");
+}
+
+bool wk_script_check_name(wk_source source, size_t length) {
+  return length <= LONGEST_NAME ||
+         wk_script_fail(source, "this name is too long: the limit is %d bytes", LONGEST_NAME);
 }
 
 static bool fail(const lexer *l, const char *message) {
@@ -111,9 +117,32 @@ static bool lex_string(lexer *l, ptrdiff_t prefix) {
   return emit(l, WK_TOKEN_STRING, length);
 }
 
+/* Any other character beyond ASCII passes for a letter. These come with code that was copied from
+ * a page, and look like ASCII or like nothing. */
+static bool check_letter(lexer *l, ptrdiff_t ahead) {
+  static const struct {
+    const char *characters, *description;
+  } impostors[] = {
+      {"\u00a0 \u2002 \u2003 \u2009 \u202f \u3000", "a no-break or other special space"},
+      {"\u200b \u200e \u200f \u2060 \ufeff", "an invisible character"},
+      {"\u2018 \u2019 \u201c \u201d", "a curly quote"},
+      {"\u2010 \u2011 \u2013 \u2014 \u2212", "a dash that is not ASCII's minus"}};
+  unsigned char lead = (unsigned char)peek(l, ahead);
+  if (lead < 0xc0) return true;
+  char character[] = {(char)lead, peek(l, ahead + 1), lead >= 0xe0 ? peek(l, ahead + 2) : '\0', 0};
+  for (int i = 0; i < WK_COUNT(impostors); i++) {
+    if (!wk_words_contain(impostors[i].characters, character)) continue;
+    skip(l, ahead);
+    return wk_script_fail(wk_span_source(l->rest), "%s is not allowed here: type it again",
+                          impostors[i].description);
+  }
+  return true;
+}
+
 static bool lex_word(lexer *l) {
   ptrdiff_t length = 0;
-  while (is_letter(peek(l, length)) || is_digit(peek(l, length))) length++;
+  for (; is_letter(peek(l, length)) || is_digit(peek(l, length)); length++)
+    if (!check_letter(l, length)) return false;
   if (length <= 2 && is_quote(peek(l, length)) &&
       strspn(l->rest.start, "rRfFuUbB") == (size_t)length)
     return lex_string(l, length);
@@ -127,7 +156,7 @@ static bool lex_number(lexer *l) {
   for (;; length++) {
     char c = peek(l, length);
     bool sign = (c == '+' || c == '-') && (peek(l, length - 1) | 0x20) == 'e' && !hexadecimal;
-    if (!is_letter(c) && !is_digit(c) && c != '.' && !sign) break;
+    if ((c & 0x80) || (!is_letter(c) && !is_digit(c) && c != '.' && !sign)) break;
   }
   return emit(l, WK_TOKEN_NUMBER, length);
 }

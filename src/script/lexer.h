@@ -42,12 +42,16 @@ bool wk_script_fail(wk_source source, const char *format, ...) WK_PRINTF(2, 3);
 /* wk_may_nest, as an error in a script. */
 bool wk_script_may_nest(wk_source source, int depth, int limit);
 
+/* Fails for a dotted name so long that copying it into others could use up the memory. */
+bool wk_script_check_name(wk_source source, size_t length);
+
 /* The int, float or complex number that a number token spells. */
 wk_box wk_literal_number(wk_span token);
 
 typedef struct wk_string_literal {
   wk_span body; /* between the quotes */
   bool raw, formatted;
+  bool has_bytes; /* an octal escape is a byte, as in TorchScript, and not a character */
 } wk_string_literal;
 
 wk_string_literal wk_literal_string(wk_span token);

@@ -74,7 +74,8 @@ static void append_utf8(wk_text *out, uint32_t code) {
 }
 
 /* \ooo, \xhh, \uhhhh or \Uhhhhhhhh. */
-static bool take_character_code(wk_span *body, wk_text *out) {
+static bool take_character_code(wk_string_literal *literal, wk_text *out) {
+  wk_span *body = &literal->body;
   char letter = body->start[1];
   bool octal = digit_value(letter) < 8;
   int base = octal ? 8 : 16, wanted = octal ? 3 : letter == 'x' ? 2 : letter == 'u' ? 4 : 8;
@@ -84,7 +85,10 @@ static bool take_character_code(wk_span *body, wk_text *out) {
     code = code * (uint32_t)base + (uint32_t)digit_value(*at++);
   if ((wanted > 0 && !octal) || code > 0x10ffff)
     return wk_script_fail(wk_span_source(*body), "this \\%c escape is not valid", letter);
-  append_utf8(out, code);
+  if (octal && literal->has_bytes)
+    wk_text_append(out, &(unsigned char){(unsigned char)code}, 1);
+  else
+    append_utf8(out, code);
   body->start = at;
   return true;
 }
@@ -93,7 +97,7 @@ bool wk_literal_take_character(wk_string_literal *literal, wk_text *out) {
   static const char letters[] = "abfnrtv\\'\"", meanings[] = "\a\b\f\n\r\t\v\\'\"";
   const char *at = literal->body.start;
   char escaped = *at == '\\' && !literal->raw ? at[1] : ' ';
-  if (strchr("01234567xuU", escaped)) return take_character_code(&literal->body, out);
+  if (strchr("01234567xuU", escaped)) return take_character_code(literal, out);
   if (escaped == 'N')
     return wk_script_fail(wk_span_source(literal->body), "\\N escapes are not supported: use \\u");
   const char *letter = strchr(letters, escaped);

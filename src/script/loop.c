@@ -14,27 +14,28 @@ typedef struct carried {
 typedef struct wk_loop {
   const wk_variable *before; /* the variables outside */
   const wk_variable *after;  /* those at some exit, to find the ones that are set only inside */
-  WK_VECTOR(carried) carried;
+  WK_VECTOR(carried *) carried;
+  wk_map by_name; /* of those */
   bool changed, breaks;
 } wk_loop;
 
-static carried *find_carried(const wk_loop *loop, const char *name) {
-  for (int i = 0; i < loop->carried.count; i++)
-    if (wk_same_text(loop->carried.at[i].name, name)) return &loop->carried.at[i];
-  return NULL;
+static carried *start_carrying(wk_compiler *c, wk_loop *loop, const wk_variable *variable) {
+  carried *slot =
+      wk_arena_copy(c->arena, &(carried){variable->name, variable->value->type}, sizeof *slot);
+  loop->changed = true;
+  bool added = slot && WK_PUSH(&loop->carried, slot) &&
+               wk_map_put(&loop->by_name, slot->name, strlen(slot->name), slot);
+  return added ? slot : NULL;
 }
 
 /* Makes sure that the loop can carry the variable's present value. */
 static void learn(wk_compiler *c, wk_loop *loop, const wk_variable *now) {
   const wk_variable *old = wk_variable_find(loop->before, now->name);
   if (!old || !old->value) return;
-  carried *slot = find_carried(loop, now->name);
-  if (!slot) {
-    if (wk_value_root(now->value) == wk_value_root(old->value)) return;
-    if (!WK_PUSH(&loop->carried, (carried){now->name, old->value->type})) return;
-    slot = &loop->carried.at[loop->carried.count - 1];
-    loop->changed = true;
-  }
+  carried *slot = wk_map_get(&loop->by_name, now->name, strlen(now->name));
+  if (!slot && wk_value_root(now->value) != wk_value_root(old->value))
+    slot = start_carrying(c, loop, old);
+  if (!slot) return;
   if (slot->problem || (now->value && wk_type_is_subtype(now->value->type, slot->type))) return;
   const wk_type *type = now->value ? wk_type_join(slot->type, now->value->type) : NULL;
   if (!type || wk_value_fit(old->value, type, (wk_leeway){0}) == WK_FIT_NONE ||
@@ -75,7 +76,7 @@ void wk_exit_loop(wk_compiler *c, bool go_on) {
 
   wk_value **exit = begin_exit(c, go_on, false);
   for (int i = 0; exit && !loop->changed && i < loop->carried.count; i++) {
-    const carried *slot = &loop->carried.at[i];
+    const carried *slot = loop->carried.at[i];
     if (slot->problem) continue;
     wk_value *value = wk_variable_find(variables, slot->name)->value;
     exit[WK_EXIT_CARRIED + i] = wk_convert(c, value, slot->type, (wk_leeway){0});
@@ -104,11 +105,11 @@ static wk_node *try_loop(wk_compiler *c, const wk_syntax *syntax, const wk_itera
   int count = 0;
   inputs[count++] = limit;
   inputs[count++] = wk_emit_bool(c, true);
-  for (const carried *slot = loop->carried.at; slot < loop->carried.at + loop->carried.count;
-       slot++)
-    if (!slot->problem)
-      inputs[count++] = wk_convert(c, wk_variable_find(loop->before, slot->name)->value, slot->type,
-                                   (wk_leeway){0});
+  for (int i = 0; i < loop->carried.count; i++) {
+    const carried *slot = loop->carried.at[i];
+    wk_value *initial = wk_variable_find(loop->before, slot->name)->value;
+    if (!slot->problem) inputs[count++] = wk_convert(c, initial, slot->type, (wk_leeway){0});
+  }
   wk_node *node = wk_failed() ? NULL : wk_block_add_node(c->block, WK_NODE_LOOP, inputs, count);
   if (!node) return NULL;
 
@@ -116,7 +117,7 @@ static wk_node *try_loop(wk_compiler *c, const wk_syntax *syntax, const wk_itera
   c->exit_count = WK_EXIT_CARRIED + loop->carried.count;
   wk_value *index = wk_block_add_input(c->block, wk_type_simple(WK_TYPE_INT), NULL);
   for (int i = 0; i < loop->carried.count; i++) {
-    const carried *slot = &loop->carried.at[i];
+    const carried *slot = loop->carried.at[i];
     if (slot->problem)
       wk_variable_spoil(c, slot->name, slot->problem);
     else
@@ -154,7 +155,7 @@ static void bind_outputs(wk_compiler *c, const wk_loop *loop, wk_node *node, wk_
     if (!wk_variable_find(c->path.variables, v->name))
       wk_variable_spoil(c, v->name, "is set only inside a loop, which may not run");
   for (int i = 0; i < loop->carried.count; i++) {
-    const carried *slot = &loop->carried.at[i];
+    const carried *slot = loop->carried.at[i];
     if (slot->problem) {
       wk_variable_spoil(c, slot->name, slot->problem);
     } else {
@@ -195,4 +196,5 @@ void wk_lower_loop(wk_compiler *c, const wk_syntax *syntax) {
     if (is_endless(syntax) && !loop.breaks) c->path.alive = false;
   }
   wk_free(loop.carried.at);
+  wk_map_free(&loop.by_name);
 }

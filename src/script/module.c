@@ -99,8 +99,7 @@ static bool declare_text(wk_script *script, wk_span text) {
   return true;
 }
 
-/* The file's name, a NUL, and its text with no byte order mark and only "\n" line ends. */
-static wk_box store_source(const char *file, const char *text, size_t length) {
+wk_box wk_source_store(const char *file, const char *text, size_t length, wk_span *span) {
   wk_text stored = {0};
   wk_text_append(&stored, file, strlen(file) + 1);
   const char *end = text + length;
@@ -112,6 +111,9 @@ static wk_box store_source(const char *file, const char *text, size_t length) {
   wk_text_append(&stored, text, (size_t)(end - text));
   wk_box storage = stored.failed ? WK_INVALID : wk_box_string(stored.data, stored.length);
   wk_text_free(&stored);
+  if (!wk_box_ok(storage)) return WK_INVALID;
+  const char *name = storage.string->text, *start = name + strlen(name) + 1;
+  *span = (wk_span){start, name + storage.string->length, name, start, 1};
   return storage;
 }
 
@@ -119,11 +121,10 @@ wk_script *wk_script_parse(const char *file, const char *text, size_t length) {
   if (wk_failed()) return NULL;
   if (length > INT32_MAX || memchr(text, '\0', length))
     return wk_fail_null(WK_ERR_SCRIPT, "%s is not a script: it must be UTF-8 text", file);
-  wk_box storage = store_source(file, text, length);
-  wk_script *script = wk_box_ok(storage) ? wk_script_new(storage.string->text, storage) : NULL;
-  if (!script) return NULL;
-  const char *start = script->file + strlen(file) + 1, *end = start + strlen(start);
-  return declare_text(script, (wk_span){start, end, script->file, start, 1}) ? script : NULL;
+  wk_span source;
+  wk_box storage = wk_source_store(file, text, length, &source);
+  wk_script *script = wk_box_ok(storage) ? wk_script_new(source.file, storage) : NULL;
+  return script && declare_text(script, source) ? script : NULL;
 }
 
 const char *wk_next_line(const char *line) {

@@ -33,9 +33,13 @@ struct wk_script {
   WK_VECTOR(wk_global *) functions;
   WK_VECTOR(const wk_syntax *) calls; /* those that are statements of the top level */
   wk_sibling_fn *find_sibling;
+  atomic_int loading_steps;   /* see wk_script_run_while_loading */
   struct wk_package *package; /* which owns this script, if it is the code of an archive */
 };
 
+/* A string that holds the file's name, and its text with no byte order mark and only "\n" line
+ * ends. `span` receives all of that text. */
+wk_box wk_source_store(const char *file, const char *text, size_t length, wk_span *span);
 /* With no text yet. */
 wk_script *wk_script_new(const char *file, wk_box storage);
 /* Adds a function whose `text` is parsed when it is needed. */
@@ -75,6 +79,11 @@ bool wk_function_check_annotations(const wk_syntax *definition);
 bool wk_function_implements(wk_global *function, const wk_op *op);
 
 const wk_type *wk_annotation_type(const wk_script *script, const wk_syntax *annotation);
+
+/* Calls code that runs before there is a runner that could be stopped. All such calls of one script
+ * share a limit on their steps. `what` names the code in the error. */
+wk_box wk_script_run_while_loading(wk_script *script, const char *what, wk_graph *graph,
+                                   const wk_box *args, int count);
 
 /* Leaves the graph and signature in `function`. `caller` is the compiler that needs it, or NULL. */
 struct wk_compiler;

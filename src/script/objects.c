@@ -90,9 +90,10 @@ static wk_value *call_method(wk_compiler *c, wk_global *method, const wk_argumen
 
 static bool implements(const wk_package *package, const wk_script_class *owner,
                        const wk_script_class *interface) {
+  if (!owner->escapes || owner->kind > WK_CLASS_MODULE) return false;
   for (int i = 0; i < interface->methods.count; i++)
     if (!wk_class_method(package, owner, interface->methods.at[i])) return false;
-  return owner->escapes && owner->kind <= WK_CLASS_MODULE;
+  return true;
 }
 
 static const wk_type *declared_result(wk_compiler *c, wk_global *declaration) {

@@ -12,34 +12,9 @@ typedef struct outliner {
   wk_span rest;
 } outliner;
 
-static void finalize_package(void *self) {
-  wk_package *package = self;
-  for (int i = 0; i < package->classes.count; i++) {
-    wk_script_class *owner = package->classes.at[i];
-    wk_free(owner->attributes.at);
-    wk_free(owner->members.at);
-    wk_free(owner->methods.at);
-    wk_map_free(&owner->by_name);
-  }
-  wk_free(package->classes.at);
-  wk_map_free(&package->by_name);
-  wk_release(package->constants);
-  wk_release(package->script);
-}
-
-wk_package *wk_package_new(int64_t version) {
-  wk_package *package = wk_object_new(sizeof *package, finalize_package);
-  wk_box storage = package ? wk_box_list(NULL, 0) : WK_INVALID;
-  if (!wk_box_ok(storage)) return NULL;
-  package->version = version;
-  package->script = wk_retain(wk_script_new("code", storage));
-  if (!package->script) return NULL;
-  package->script->package = package;
-  return package;
-}
-
 static const char *qualify(outliner *o, const char *scope, const char *name, size_t length) {
   size_t size = strlen(scope) + length + sizeof ".";
+  if (!wk_script_check_name(wk_span_source(o->rest), size - 1)) return NULL;
   char *joined = wk_arena_alloc(o->arena, size, 1);
   if (joined) snprintf(joined, size, "%s.%.*s", scope, (int)length, name);
   return joined;
@@ -166,12 +141,9 @@ bool wk_package_add_file(wk_package *package, const char *file, const char *text
   if (length > INT32_MAX || memchr(text, '\0', length))
     return wk_fail(WK_ERR_FORMAT, "%s is not text", file);
   wk_script *script = package->script;
-  wk_box name = wk_box_text(file), source = wk_box_string(text, length);
-  if (!wk_list_append(script->storage.list, name) || !wk_list_append(script->storage.list, source))
+  outliner o = {package, &script->arena, scope_of(&script->arena, file)};
+  if (!wk_list_append(script->storage.list, wk_source_store(file, text, length, &o.rest)))
     return false;
-  const char *start = source.string->text;
-  outliner o = {package, &script->arena, scope_of(&script->arena, file),
-                (wk_span){start, start + length, name.string->text, start, 1}};
   /* The classes of C++ have no code. */
   if (o.scope && wk_after_prefix(o.scope, "__torch__.torch.classes.")) return true;
   while (*o.rest.start && !wk_failed()) {

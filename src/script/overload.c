@@ -160,13 +160,16 @@ static bool is_better(const match *a, const match *b) {
   return false;
 }
 
-/* A function may write the list that it is given, so it gets a copy of its default. */
+/* A function may write the lists and dicts that it is given, so it gets a copy of its default. */
 static wk_value *emit_default(wk_compiler *c, const match *m, const wk_parameter *parameter) {
   wk_box box = parameter->default_value;
   const wk_type *type = parameter->type;
   if (type->kind == WK_TYPE_OPTIONAL && !wk_box_is_none(box)) type = type->items[0];
-  wk_value *value = wk_block_add_constant(c->block, box, type);
-  return !m->op && type->kind == WK_TYPE_LIST ? WK_EMIT(c, "aten::list.t", value) : value;
+  if (m->op) return wk_block_add_constant(c->block, box, type);
+  /* The passes can fold this way of copying. */
+  if (type->kind == WK_TYPE_LIST && wk_type_is_numeric(type->items[0]))
+    return WK_EMIT(c, "aten::list.t", wk_block_add_constant(c->block, box, type));
+  return wk_block_add_unshared(c->block, box, type);
 }
 
 /* Returns the number of inputs. */
@@ -202,12 +205,14 @@ static bool holds_tensor(const wk_type *type) {
 
 /* A dtype is an int, so only its origin or its name tells x.view(dtype) from x.view(size). */
 static bool seems_a_dtype(const wk_value *value) {
-  const wk_node *choice = wk_made_by(value, WK_NODE_IF);
-  if (choice && choice->outputs.count == 1 && seems_a_dtype(choice->blocks[0]->outputs.at[0]))
-    return true;
-  const wk_node *node = wk_made_by(wk_value_root(value), WK_NODE_OPERATOR);
-  return (value->name && strstr(value->name, "dtype")) ||
-         (node && strstr(node->op->schema->base_name, "type"));
+  for (;;) {
+    const wk_node *call = wk_made_by(wk_value_root(value), WK_NODE_OPERATOR);
+    if (value->name && strstr(value->name, "dtype")) return true;
+    if (call) return strstr(call->op->schema->base_name, "type");
+    const wk_node *choice = wk_made_by(value, WK_NODE_IF);
+    if (!choice || choice->outputs.count != 1) return false;
+    value = choice->blocks[0]->outputs.at[0];
+  }
 }
 
 /* Whether an overload is in the running when the call does not name it. */
@@ -283,13 +288,8 @@ __attribute__((noinline)) static wk_value *call_compiled(wk_compiler *c, wk_glob
   if (!try_match(&m, arguments))
     return WK_REFUSE(c, "cannot call %s: %s", m.schema->text, m.objection);
   wk_value *inputs[WK_MAX_ARGUMENTS];
-  int count = emit_inputs(c, &m, arguments, inputs);
-  wk_box callee = wk_box_object(WK_BOX_CALLABLE, function->graph);
-  if (wk_failed() || !wk_graph_hold(c->graph, callee)) return NULL;
-  wk_value *result =
-      wk_block_add_simple(c->block, WK_NODE_CALL, inputs, count, m.schema->result_type);
-  if (result) result->producer->constant = callee;
-  return result;
+  emit_inputs(c, &m, arguments, inputs);
+  return wk_block_add_function_call(c->block, function, inputs);
 }
 
 wk_value *wk_emit_function_call(wk_compiler *c, wk_global *function,

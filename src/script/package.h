@@ -17,7 +17,7 @@ bool wk_package_set_constants(wk_package *package, wk_box constants);
 /* A pickled object, or the member of an enum. It runs the class's __setstate__, if it has one. */
 wk_box wk_package_restore(wk_package *package, const char *class_name, wk_box state);
 
-typedef enum wk_weight_role { WK_PARAMETER, WK_BUFFER, WK_OTHER_WEIGHT } wk_weight_role;
+typedef enum wk_weight_role { WK_OTHER_WEIGHT, WK_PARAMETER, WK_BUFFER } wk_weight_role;
 
 /* A tensor, or an object of a C++ class. */
 typedef struct wk_entry_weight {

@@ -23,6 +23,7 @@ static wk_syntax *begin(wk_parser *p, wk_syntax_kind kind) {
 static const char *join(wk_parser *p, const char *left, const char *middle, const char *right) {
   wk_text text = {0};
   wk_text_printf(&text, "%s%s%s", left, middle, right);
+  wk_script_check_name(wk_span_source(p->token->span), text.length);
   const char *joined = wk_parser_text(p, wk_text_string(&text), text.length);
   wk_text_free(&text);
   return joined;

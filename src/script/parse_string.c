@@ -65,6 +65,7 @@ static void parse_field(wk_parser *p, wk_span *body, pieces *out) {
 
 static void parse_literal(wk_parser *p, wk_string_literal literal, pieces *out) {
   wk_span *body = &literal.body;
+  literal.has_bytes = p->serialized;
   while (body->start < body->end && !wk_failed()) {
     char c = *body->start;
     if (!literal.formatted || (c != '{' && c != '}')) {

@@ -142,8 +142,8 @@ bool wk_decomposition_table_add(wk_decomposition_table *table, wk_script *script
 }
 
 wk_decomposition_table *wk_script_register(wk_script *script) {
-  wk_scope scope =
-      wk_scope_begin(); /* so that a failure undoes the earlier registrations at once */
+  /* The scope makes a failure undo the earlier registrations at once. */
+  wk_scope scope = wk_scope_begin();
   wk_decomposition_table *table = wk_decomposition_table_new();
   bool ok = wk_decomposition_table_add(table, script);
   for (int i = 0; ok && i < table->entries.count; i++) {

@@ -1,4 +1,4 @@
-/* The names, calls and statements that PyTorch prints into an archive, and that no other script
+/* The names and calls that PyTorch prints into an archive, and that no other script
  * has. There every operator is spelled as a call, `torch.NAME` or `ops.NAMESPACE.NAME`. */
 #include <math.h>
 #include <stdio.h>
@@ -6,10 +6,6 @@
 
 #include "script/classes.h"
 #include "script/compiler.h"
-#include "script/library.h"
-
-/* A function that fails is compiled again at each call, so this bounds the time. */
-enum { MAX_FAILED_ATTEMPTS = 256 };
 
 static wk_value *lower_constant(wk_compiler *c, const char *number) {
   wk_package *package = c->script->package;
@@ -19,15 +15,13 @@ static wk_value *lower_constant(wk_compiler *c, const char *number) {
     return WK_REFUSE(c, "the archive has no constant c%s", number);
   wk_box constant = package->constants->at[index];
   wk_script_class *owner = wk_class_of_object(package, constant);
-  wk_value *value =
-      wk_block_add_constant(c->block, constant, owner ? wk_class_type(package, owner) : NULL);
-  bool can_change = wk_box_is_sequence(constant) || constant.kind == WK_BOX_DICT;
-  return can_change ? WK_EMIT(c, "wick::unshared", value) : value;
+  return wk_block_add_unshared(c->block, constant, owner ? wk_class_type(package, owner) : NULL);
 }
 
 /* The class that all but the last part of a dotted name spell. */
 static wk_script_class *class_before(wk_compiler *c, const wk_syntax *node) {
-  const char *name = node->kind == WK_SYNTAX_ATTRIBUTE ? wk_dotted_name(c->arena, node->left) : 0;
+  const char *name =
+      node->kind == WK_SYNTAX_ATTRIBUTE ? wk_dotted_name(c->arena, node->left) : NULL;
   return name ? wk_package_class(c->script->package, name) : NULL;
 }
 
@@ -186,74 +180,6 @@ static const struct {
     {"uninitialized", 1, lower_uninitialized},
 };
 
-/* The operators whose meaning has changed, and the functions of ops/upgraders.py that have the old
- * one for archives below a version. The first that accepts the arguments is called. */
-static const struct {
-  const char *op, *function;
-  int version;
-} upgraders[] = {
-    {"aten::div", "old_div", 4},           {"aten::div", "old_div_by_number", 4},
-    {"aten::div_", "old_div_", 4},         {"aten::div_", "old_div_by_number_", 4},
-    {"aten::full", "old_full", 5},         {"aten::linspace", "old_linspace", 8},
-    {"aten::logspace", "old_logspace", 9},
-};
-
-static wk_value *emit_upgraded(wk_compiler *c, const char *op, const wk_arguments *arguments) {
-  for (int i = 0; i < WK_COUNT(upgraders); i++) {
-    if (c->script->package->version >= upgraders[i].version || !wk_same_text(op, upgraders[i].op))
-      continue;
-    const char *name = upgraders[i].function;
-    wk_script *script = wk_built_in_module("upgraders", strlen("upgraders"));
-    wk_global *function = script ? wk_script_find_function(script, name, strlen(name)) : NULL;
-    if (function && wk_function_compile(function, c) && wk_function_accepts(function, arguments))
-      return wk_emit_function_call(c, function, arguments);
-  }
-  return NULL;
-}
-
-/* Its result is taken for a tensor, so that what else is missing can still be found. */
-static wk_value *emit_unknown(wk_compiler *c, const char *op, const wk_arguments *arguments) {
-  wk_value *inputs[WK_MAX_ARGUMENTS + 1] = {wk_emit_string(c, op)};
-  for (int i = 0; i < arguments->count; i++) inputs[i + 1] = arguments->values[i];
-  return wk_block_add_operator(c->block, wk_op_find("higher_order::unknown"), inputs,
-                               arguments->count + 1, wk_type_simple(WK_TYPE_TENSOR));
-}
-
-/* Only `torch.sorted(list)` and `torch.sort(list, reverse)` come here. */
-static wk_value *emit_sort_of_objects(wk_compiler *c, const char *op, wk_arguments *arguments) {
-  wk_value *list = arguments->values[0], *sorted = wk_emit_sorted_objects(c, list);
-  if (wk_same_text(op, "aten::sorted")) return sorted;
-  WK_EMIT(c, "aten::clear.t", list);
-  wk_value *none = WK_EMIT(c, "aten::extend.t", list, sorted);
-  if (arguments->count == 1) return none;
-  wk_branch branch = wk_branch_begin(c, wk_emit_truth(c, arguments->values[1]));
-  if (wk_branch_enter(c, &branch, true)) WK_EMIT(c, "aten::reverse.t", list);
-  wk_branch_enter(c, &branch, false);
-  wk_branch_end(c, &branch);
-  return none;
-}
-
-static wk_value *emit_operator(wk_compiler *c, const char *op, wk_arguments *arguments) {
-  wk_value **values = arguments->values;
-  bool is_pair = arguments->count == 2;
-  if (wk_words_contain("aten::sort aten::sorted", op) && wk_value_is(values[0], WK_TYPE_LIST) &&
-      wk_class_of_type(c->script->package, values[0]->type->items[0]))
-    return emit_sort_of_objects(c, op, arguments);
-  if (is_pair && wk_words_contain("aten::eq aten::ne", op) && wk_value_is_object(c, values[0]))
-    for (int i = 0; i < 2; i++) values[i] = wk_emit_get_attribute(c, values[i], "value");
-  /* Sizes are always printed as a list. */
-  if (is_pair && wk_same_text(op, "aten::view") && wk_value_is(values[1], WK_TYPE_INT))
-    op = "aten::view.dtype";
-  else if (wk_same_text(op, "prim::requires_grad"))
-    op = "wick::requires_grad_as_loaded";
-  else if (!wk_operator_exists(op))
-    return wk_failed() ? NULL : emit_unknown(c, op, arguments);
-  wk_value *result = wk_failed() ? NULL : emit_upgraded(c, op, arguments);
-  if (!result) result = wk_emit_call(c, op, arguments);
-  if (wk_same_text(op, "prim::RaiseException")) c->path.alive = false;
-  return result;
-}
-
 static wk_value *emit_new(wk_compiler *c, wk_script_class *owner) {
   if (owner->kind != WK_CLASS_PLAIN) return WK_REFUSE(c, "code cannot make a %s", owner->name);
   int count = owner->attributes.count + 1;
@@ -280,6 +206,14 @@ static wk_value *lower_qualified_call(wk_compiler *c, const wk_syntax *call, con
   return wk_emit_refine(c, wk_coerce(c, tuple, type, "the fields"), type);
 }
 
+/* wk_path_operator, and the few operators that an archive spells in another way. */
+static bool name_operator(const char *path, wk_operator_name op) {
+  const char *base = wk_same_text(path, "sorted") ? path : wk_after_prefix(path, "torch.autograd.");
+  if (!base) return wk_path_operator(path, op);
+  snprintf(op, sizeof(wk_operator_name), "aten::%s", base);
+  return true;
+}
+
 wk_value *wk_lower_serialized_call(wk_compiler *c, const wk_syntax *node) {
   const char *name = wk_dotted_name(c->arena, node->left);
   if (!name) return NULL;
@@ -295,60 +229,7 @@ wk_value *wk_lower_serialized_call(wk_compiler *c, const wk_syntax *node) {
       return forms[i].lower(c, node->items);
 
   wk_operator_name op;
-  const char *base = wk_same_text(name, "sorted") ? name : wk_after_prefix(name, "torch.autograd.");
-  if (base) snprintf(op, sizeof op, "aten::%s", base);
   wk_arguments arguments = {0};
-  if (!(base || wk_path_operator(name, op)) || !wk_lower_arguments(c, node->items, &arguments))
-    return NULL;
-  return emit_operator(c, op, &arguments);
-}
-
-static void lower_with(wk_compiler *c, const wk_syntax *node) {
-  wk_value *manager = wk_lower_expression(c, node->right);
-  if (!manager) return;
-  /* There is no profiler to tell. */
-  bool is_idle = strstr(manager->type->text, ".autograd.profiler.");
-  wk_value *entered =
-      is_idle ? manager : wk_emit_method_call(c, "__enter__", WK_POSITIONAL(manager));
-  if (node->left) wk_lower_assignment(c, node->left, entered);
-  wk_lower_statements(c, node->body);
-  if (c->path.exit) wk_script_fail(node->source, "'with' cannot be left early");
-  wk_value *none = wk_emit_constant(c, WK_NONE);
-  if (!is_idle) wk_emit_method_call(c, "__exit__", WK_POSITIONAL(manager, none, none, none));
-}
-
-/* The `fork` comes next, so the function runs here, and its name stands for its result. */
-static void lower_forked_function(wk_compiler *c, const wk_syntax *node) {
-  wk_compiler inner = *c;
-  inner.result_type = NULL;
-  inner.loop = NULL;
-  inner.exit_count = WK_EXIT_CARRIED;
-  wk_lower_body(&inner, node->body, node);
-  if (inner.path.exit)
-    wk_variable_set(c, node->text, inner.path.exit[WK_EXIT_RESULT]);
-  else
-    c->path.alive = false;
-}
-
-bool wk_lower_serialized_statement(wk_compiler *c, const wk_syntax *node) {
-  if (node->kind == WK_SYNTAX_WITH) lower_with(c, node);
-  if (node->kind == WK_SYNTAX_FUNCTION) lower_forked_function(c, node);
-  return node->kind == WK_SYNTAX_WITH || node->kind == WK_SYNTAX_FUNCTION;
-}
-
-wk_attempt wk_attempt_begin(const wk_compiler *c) { return (wk_attempt){*c, c->block->last}; }
-
-void wk_attempt_end(wk_compiler *c, const wk_attempt *attempt) {
-  wk_package *package = c->script->package;
-  if (!package || wk_error_status() != WK_ERR_SCRIPT ||
-      ++package->failed_attempts > MAX_FAILED_ATTEMPTS)
-    return;
-  const char *pending;
-  char message[WK_ERROR_CAPACITY];
-  wk_error_take(&pending);
-  snprintf(message, sizeof message, "%s", pending);
-  *c = attempt->before;
-  while (c->block->last != attempt->last) wk_node_remove(c->block->last);
-  WK_EMIT(c, "wick::unsupported", wk_emit_string(c, message));
-  c->path.alive = false;
+  if (!name_operator(name, op) || !wk_lower_arguments(c, node->items, &arguments)) return NULL;
+  return wk_emit_serialized_operator(c, op, &arguments);
 }

@@ -1,6 +1,7 @@
 """Scripts mean what they mean in Python. tests/unit/test_script.c has the errors."""
 
 import pytest
+import safetensors.torch
 import torch
 
 aten = torch.ops.aten
@@ -22,6 +23,8 @@ VALUES = [
     "max([d for d in x.shape if d > 9], default=-1), sum(x.shape), sum([0.5, n]), sum([n], 3)",
     "math.prod(x.shape), sum(d > 2 for d in x.shape), any(d == 3 for d in x.shape), all([n, 0])",
     "math.sqrt(n), math.floor(n / 5), math.ceil(n / 5), math.log(n), math.log2(8), math.exp(1)",
+    "[math.ceil(math.log2(n // 24 << bits)) for bits in range(63)], math.log2(n / 48)",
+    "'abab'.count('b', 0, -1), 'abab'.rfind('b', 0, 23 - n), 'abc'.endswith('a', 0, -2)",
     "math.pi, math.inf, math.isnan(math.nan), math.isinf(n), math.gcd(n, 9), math.pow(2, n)",
     "1 < n <= 24, 1 < n < 24, 3 > 2 > 1 != n, n == 24.0, not n, not not n, 'a' < 'b'",
     "n and 5, 0 and n, n or 5, 0 or n, (n > 30 and x.size(9) > 0) or n > 3, None or n",
@@ -280,3 +283,23 @@ def test_a_0d_tensor_indexes_as_an_int(wick):
             return x, x[i, :, rows], x[rows, i], x[i > 0]
     """
     wick.check_script(source, torch.randn(2, 3, 2), torch.tensor(1), torch.tensor([1, 0, 0, 1]))
+
+
+@pytest.mark.parametrize("decorator", ["no_grad()", "inference_mode"])
+def test_a_decorator_turns_gradients_off(wick, decorator):
+    source = f"""
+        @torch.{decorator}
+        def measure(x: Tensor, total: Tensor):
+            total += x.sum()
+            return [x.abs().max()]
+
+        def main(x: Tensor, total: Tensor):
+            return x * x * measure(x, total)[0].clone() + total
+    """
+    x, total = sample(), torch.ones(())
+    wick.check_script(source, x, total)
+    words = wick.write_script(source) + wick.write_inputs({"x": x, "total": total})
+    result = wick.command("grad", *words, "-o", "gradients.safetensors")
+    assert result.returncode == 0, result.stderr
+    gradients = safetensors.torch.load_file(wick.folder / "gradients.safetensors")
+    torch.testing.assert_close(gradients["grad_x"], 2 * x * x.abs().max())

@@ -195,6 +195,19 @@ def test_nested_arguments_are_flattened(wick):
     wick.expect(["module.pt", *wick.write_inputs(inputs)], result)
 
 
+class Gaps(nn.Module):
+    def forward(self, parts: list[Tensor], masks: list[Tensor | None]):
+        return torch.stack(parts), [mask is None for mask in masks]
+
+
+def test_an_item_of_a_list_keeps_its_place(wick):
+    loaded, x = save(wick, Gaps()), rows()
+    words = wick.write_inputs({"parts_0": x, "masks_1": x})
+    wick.expect(["module.pt", *words], loaded([x], [None, x]))
+    words = wick.write_inputs({"parts_0": x, "parts_2": x})
+    wick.expect_failure(["module.pt", *words], "item 2 of a list is given, but item 1 is not")
+
+
 def test_weights_can_be_replaced(wick):
     save(wick, modules.Stream())
     other, x = modules.Stream(), rows()

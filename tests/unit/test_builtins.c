@@ -113,6 +113,15 @@ static void dicts_keep_their_order(void **state) {
   RAISES("KeyError: 'b'", "aten::__getitem__.Dict_str", dict, S("b"));
 }
 
+static void a_large_dict_is_searched_rightly_after_removals(void **state) {
+  wk_box dict = wk_box_dict();
+  for (int i = 0; i < 40; i++) WK_CALL("aten::_set_item.int", dict, I(i), I(-i));
+  GIVES("(0, 0)", "aten::popitem.int", dict);
+  GIVES("-5", "aten::get.int", dict, I(5));
+  WK_CALL("aten::clear.int", dict);
+  GIVES("None", "aten::get.int", dict, I(7));
+}
+
 static void strings_split_search_and_format(void **state) {
   GIVES("['ij', '', 'k']", "aten::split.str", S("ij,,k"), S(","));
   GIVES("['a', 'b c ']", "aten::split.str", S("  a b c "), WK_NONE, I(1));
@@ -121,6 +130,7 @@ static void strings_split_search_and_format(void **state) {
   GIVES("'x.a'", "aten::replace", S("a.a"), S("a"), S("x"), I(1));
   GIVES("2", "aten::rfind", S("aaaa"), S("aa"));
   GIVES("2", "aten::count", S("aaaa"), S("aa"));
+  GIVES("2", "aten::count", S("aaa"), S("a"), I(0), I(-2));
   GIVES("True", "aten::endswith", S("abc"), S("bc"));
   GIVES("'B1'", "aten::upper", WK_CALL("aten::strip", S(" b1\n")));
   GIVES("-12", "aten::Int.str", S(" -12 "));
@@ -174,6 +184,7 @@ int main(void) {
       WK_TEST(slices_clamp_their_bounds),
       WK_TEST(lists_change_in_place),
       WK_TEST(dicts_keep_their_order),
+      WK_TEST(a_large_dict_is_searched_rightly_after_removals),
       WK_TEST(strings_split_search_and_format),
       WK_TEST(printing_is_a_kernel_that_a_trace_only_records),
       WK_TEST(builtins_survive_any_failed_allocation),

@@ -65,6 +65,10 @@ static void bad_syntax_is_refused(void **state) {
       {"def f():\n  return 1)\n", "closes nothing"},
       {"def f():\n  return [1)\n", "expected ']', not ')'"},
       {"def f():\n  return 1 $ 2\n", "not allowed"},
+      {"def f():\n\u00a0 return 1\n", "a no-break or other special space"},
+      {"def f():\n  return 2\u200b\n", "an invisible character"},
+      {"def f():\n  return \u201ca\u201d\n", "a curly quote"},
+      {"def f(n: int):\n  return n\u22121\n", "ASCII's minus"},
       {"def f():\n    a = 1\n  return a\n", "indentation"},
       {"def f():\n\ta = 1\n        return a\n", "tabs and spaces"},
       {"def f():\n  a = 1\n    return a\n", "not an indented block"},
@@ -103,6 +107,9 @@ static void bad_functions_are_refused(void **state) {
       {"def f(a: int = f()) -> int:\n  return a\n", "recursion"},
       {"A = B + 1\nB = A\ndef f():\n  return A\n", "nested too deeply"},
       {"A = B\nB = A\ndef f(a: A):\n  pass\n", "nested too deeply"},
+      {"@torch.vmap\ndef f(x):\n  return x.sum()\n", "decorator"},
+      {"@torch.inference_mode(False)\ndef f():\n  pass\n", "decorator"},
+      {"def f():\n  return '{0}'.format(1)\n", "only plain {} fields"},
       {"@cache\ndef f():\n  pass\n", "decorator"},
       {"def g(a: int, *, b: int):\n  pass\ndef f():\n  g(1, 2)\n",
        "1 positional argument(s), not 2"},
@@ -225,6 +232,38 @@ static const char varied[] =
     "  assert best is not None, f'{best!r} {torch.finfo(x.dtype).eps}'\n"
     "  return int(best) + sum(q)\n";
 
+static wk_graph *compile_and_free(wk_text *text) {
+  wk_graph *graph = compile(text->data);
+  wk_text_free(text);
+  return graph;
+}
+
+static void a_short_file_cannot_keep_the_compiler_busy(void **state) {
+  wk_text text = {0};
+  wk_text_printf(&text, "T0 = int\ndef f(a: T14):\n  pass\n");
+  for (int i = 0; i < 14; i++)
+    wk_text_printf(&text, "T%d = Union[T%d, T%d, T%d, T%d, T%d]\n", i + 1, i, i, i, i, i);
+  assert_null(compile_and_free(&text));
+  assert_failed_with("too many parts");
+
+  wk_text_printf(&text, "import a");
+  for (int i = 0; i < 1000; i++) wk_text_printf(&text, ".a");
+  assert_null(compile_and_free(&text));
+  assert_failed_with("this name is too long");
+
+  assert_null(compile("def spin(n: int) -> int:\n  while n > 0:\n    assert n < 2\n  return n\n"
+                      "def f(n: int = spin(1)):\n  pass\n"));
+  assert_failed_with("a default does not end");
+}
+
+static void each_call_has_its_own_copy_of_a_default(void **state) {
+  wk_graph *graph = compile("def g(d: dict[int, int] = {}, rows: list[list[int]] = [[]]) -> int:\n"
+                            "  d[len(d)] = 1\n  rows[0].append(1)\n"
+                            "  return 10 * len(d) + len(rows[0])\n"
+                            "def f() -> int:\n  return 100 * g() + g()\n");
+  for (int run = 0; run < 2; run++) assert_int_equal(call(graph, NULL, 0).integer, 1111);
+}
+
 static void no_prefix_of_a_script_crashes_the_compiler(void **state) {
   assert_gives(varied, 5);
   for (size_t length = 0; length < sizeof varied; length++) {
@@ -321,6 +360,8 @@ int main(void) {
       WK_TEST(code_that_no_script_reaches_is_passed_over),
       WK_TEST(deep_nesting_is_an_error_and_not_a_crash),
       WK_TEST(a_type_cannot_grow_without_bound),
+      WK_TEST(a_short_file_cannot_keep_the_compiler_busy),
+      WK_TEST(each_call_has_its_own_copy_of_a_default),
       WK_TEST(no_prefix_of_a_script_crashes_the_compiler),
       WK_TEST(compiling_survives_any_failed_allocation),
       WK_TEST(overloads_are_chosen_by_argument_types),

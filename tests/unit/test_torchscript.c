@@ -1,4 +1,6 @@
 /* TorchScript archives through the public API. Each run is made eagerly and with plans. */
+#include <stdio.h>
+
 #include <wick/grad.h>
 
 #include "base/memory.h"
@@ -184,6 +186,18 @@ static void hostile_code_is_refused_with_its_place(void **state) {
   assert_failed_with("nested too deeply");
   assert_null(enter("int", "self.a = 1", ""));
   assert_failed_with("the attribute a must be int, not list");
+  char long_class[1200];
+  snprintf(long_class, sizeof long_class, "class C%01100d:\n", 0);
+  assert_null(enter("List[int]", "pass", long_class));
+  assert_failed_with("this name is too long");
+}
+
+static void code_is_read_as_torchscript_reads_it(void **state) {
+  const char *others = "class E(Enum):\r\n  A = 1\r\n  B = -2\r\n";
+  assert_non_null(enter("List[int]\r", "return (__torch__.E.B).value\r", others));
+  const wk_entry *entry = enter("List[int]", "return \"\\303\\251\"", "");
+  assert_true(
+      wk_box_same(wk_value_constant(entry->graph->body->outputs.at[0]), wk_box_text("\u00e9")));
 }
 
 static int run_eagerly(void **state) {
@@ -198,6 +212,7 @@ int main(void) {
       WK_TEST(every_failed_allocation_is_reported_and_survived),
       WK_TEST(any_changed_byte_is_an_error_or_harmless),
       WK_TEST(hostile_code_is_refused_with_its_place),
+      WK_TEST(code_is_read_as_torchscript_reads_it),
   };
   const struct CMUnitTest running[] = {
       WK_TEST(attributes_are_state_and_outlive_the_input),

@@ -39,26 +39,33 @@ static wk_box set_default(const wk_args *args) {
   return store(args->at[0].dict, args->at[1], value) ? value : WK_INVALID;
 }
 
+/* Removes an entry, and gives it as a pair. */
+static wk_box take_entry(wk_dict *dict, int index) {
+  wk_box key = wk_list_take(dict->keys, index), value = wk_list_take(dict->values, index);
+  wk_dict_reindex(dict);
+  return wk_box_tuple(WK_BOXES(key, value));
+}
+
 static wk_box pop(const wk_args *args) {
   wk_dict *dict = args->at[0].dict;
   int index = wk_dict_find(dict, args->at[1]);
   if (index < 0) return args->count > 2 ? args->at[2] : missing_key(args->at[1]);
-  wk_box key = wk_list_take(dict->keys, index), value = wk_list_take(dict->values, index);
-  wk_dict_reindex(dict);
-  if (!wk_box_ok(key) || !wk_box_ok(value)) return WK_INVALID;
-  return args->op->schema->result_count ? value : WK_NONE;
+  wk_box entry = take_entry(dict, index);
+  if (!wk_box_ok(entry)) return WK_INVALID;
+  return args->op->schema->result_count ? entry.list->at[1] : WK_NONE;
 }
 
+/* TorchScript takes the first entry, where Python takes the last. */
 static wk_box pop_item(const wk_args *args) {
   wk_dict *dict = args->at[0].dict;
-  if (dict->keys->count == 0) return WK_RAISE("KeyError: the dict is empty");
-  wk_box key = wk_list_take(dict->keys, 0), value = wk_list_take(dict->values, 0);
-  return wk_box_tuple(WK_BOXES(key, value));
+  return dict->keys->count > 0 ? take_entry(dict, 0) : WK_RAISE("KeyError: the dict is empty");
 }
 
 static wk_box clear(const wk_args *args) {
-  wk_list_truncate(args->at[0].dict->keys, 0);
-  wk_list_truncate(args->at[0].dict->values, 0);
+  wk_dict *dict = args->at[0].dict;
+  wk_list_truncate(dict->keys, 0);
+  wk_list_truncate(dict->values, 0);
+  wk_dict_reindex(dict);
   return WK_NONE;
 }
 

@@ -61,6 +61,11 @@ static wk_box binary(const wk_args *args) {
   return checked(args, binary_functions[args->tag](a, b));
 }
 
+/* Exact for powers of two, which log(x, 2) is not. */
+static wk_box binary_logarithm(const wk_args *args) {
+  return checked(args, log2(args->at[0].real));
+}
+
 static wk_box scale_by_power_of_two(const wk_args *args) {
   int exponent = (int)wk_max(wk_min(args->at[1].integer, INT32_MAX), INT32_MIN);
   return checked(args, ldexp(args->at[0].real, exponent));
@@ -111,6 +116,7 @@ const wk_primitive wk_builtin_math_primitives[] = {
     {"aten::log.int_float", binary, LOG_TO_BASE},
     {"aten::log.float_int", binary, LOG_TO_BASE},
     {"aten::log.float_float", binary, LOG_TO_BASE},
+    {"wick::log2(float a) -> float", binary_logarithm},
     {"aten::ldexp", scale_by_power_of_two},
     {"aten::modf", split_fraction},
     {"aten::frexp", split_exponent},

@@ -36,24 +36,36 @@ static wk_box unshared(wk_box constant) { return wk_tree_map(constant, same_leaf
 
 static wk_box unshare(const wk_args *args) { return unshared(args->at[0]); }
 
-/* An argument made of inputs, where None is one that was left out. A tuple keeps those. */
-static wk_box given_items(const wk_args *args) {
-  wk_box whole = args->at[0];
-  bool is_dict = whole.kind == WK_BOX_DICT;
-  if (!is_dict && !wk_box_is_sequence(whole)) return whole;
-  const wk_list *items = is_dict ? whole.dict->values : whole.list;
-  wk_box given = is_dict ? wk_box_dict() : wk_box_list(NULL, 0);
-  int count = 0;
-  for (int i = 0; i < items->count && !wk_failed(); i++) {
-    if (wk_box_is_none(items->at[i])) continue;
-    count++;
-    if (is_dict)
-      wk_dict_set(given.dict, whole.dict->keys->at[i], items->at[i]);
-    else
-      wk_list_append(given.list, items->at[i]);
+static wk_box given_entries(const wk_dict *whole) {
+  wk_box given = wk_box_dict();
+  for (int i = 0; i < whole->keys->count; i++) {
+    wk_box value = whole->values->at[i];
+    if (!wk_box_is_none(value) && !wk_dict_set(given.dict, whole->keys->at[i], value))
+      return WK_INVALID;
   }
-  if (count > 0 || !args->at[2].boolean) return whole.kind == WK_BOX_TUPLE ? whole : given;
-  return unshared(args->at[1]);
+  return given;
+}
+
+static wk_box given_prefix(const wk_list *whole, int count, bool may_hold_none) {
+  for (int i = 0; i < count && !may_hold_none; i++)
+    if (wk_box_is_none(whole->at[i]))
+      return WK_FAIL_BOX(WK_ERR_ARGUMENT, "item %d of a list is given, but item %d is not",
+                         count - 1, i);
+  return wk_box_list(whole->at, count);
+}
+
+/* An argument made of inputs, where None is one that was left out. A tuple keeps those, a dict
+ * loses them, and a list ends at the last that was given. */
+static wk_box given_items(const wk_args *args) {
+  wk_box whole = args->at[0], fallback = args->at[1];
+  bool may_be_absent = args->at[2].boolean, may_hold_none = args->at[3].boolean;
+  const wk_list *items = wk_box_children(whole);
+  if (!items) return whole;
+  int count = items->count;
+  while (count > 0 && wk_box_is_none(items->at[count - 1])) count--;
+  if (count == 0 && may_be_absent) return unshared(fallback);
+  if (whole.kind == WK_BOX_DICT) return given_entries(whole.dict);
+  return whole.kind == WK_BOX_LIST ? given_prefix(items, count, may_hold_none) : whole;
 }
 
 static wk_box is_tuple(const wk_args *args) {
@@ -66,7 +78,8 @@ static wk_box unsupported(const wk_args *args) {
 
 const wk_primitive wk_builtin_object_primitives[] = {
     {"wick::attributes() -> Any[]", attributes},
-    {"wick::given_items(t whole, u fallback, bool may_be_absent) -> t", given_items},
+    {"wick::given_items(t whole, u fallback, bool may_be_absent, bool may_hold_none) -> t",
+     given_items},
     {"wick::is_tuple(Any value) -> bool", is_tuple},
     {"wick::unshared(t constant) -> t", unshare},
     {"wick::unsupported(str why) -> ()", unsupported},

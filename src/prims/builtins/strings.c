@@ -70,10 +70,11 @@ static wk_box characters(const wk_args *args) {
   return list;
 }
 
-/* The part to search, from (self, substr, start, end). The schemas' default end is -1, so that
- * one value means the whole rest. */
+/* The part to search, from (self, substr, start, end). As in TorchScript, an end of -1 is the end
+ * of the string, and -2 is what Python calls -1. */
 static span searched_part(const wk_args *args) {
-  wk_box end = args->at[3].integer == -1 ? WK_NONE : args->at[3];
+  int64_t given = args->at[3].integer;
+  wk_box end = given == -1 ? WK_NONE : wk_box_int(given + (given < 0));
   wk_slice part;
   const wk_string *string = args->at[0].string;
   wk_slice_resolve((wk_box[]){args->at[2], end, wk_box_int(1)}, (int64_t)string->length, &part);
