@@ -37,6 +37,13 @@ wk_storage *wk_storage_from_blob(wk_blob *blob, wk_storage_kind kind, int alignm
   return storage;
 }
 
+wk_tensor *wk_tensor_over_all(wk_storage *storage, wk_dtype dtype) {
+  if (!storage) return NULL;
+  int64_t count = (int64_t)storage->bytes / wk_dtype_size(dtype);
+  wk_geometry flat;
+  return wk_geometry_init(&flat, dtype, 1, &count) ? wk_tensor_over(storage, &flat) : NULL;
+}
+
 wk_storage *wk_storage_from_unsigned(const wk_blob *blob, int size, wk_storage_kind kind) {
   if (!blob) return NULL;
   size_t count = blob->size / (size_t)size;

@@ -49,5 +49,8 @@ void wk_blob_stream(const wk_blob *blob, wk_piece_fn *visit, void *context);
 /* A weight lies in the blob if that is aligned to `alignment` bytes. All else is a copy. */
 wk_storage *wk_storage_from_blob(wk_blob *blob, wk_storage_kind kind, int alignment);
 
+/* A vector of as many elements as the storage has room for. It passes NULL through. */
+wk_tensor *wk_tensor_over_all(wk_storage *storage, wk_dtype dtype);
+
 /* The elements of an unsigned dtype that Wick lacks, of 2, 4 or 8 bytes, as storage of int64. */
 wk_storage *wk_storage_from_unsigned(const wk_blob *blob, int size, wk_storage_kind kind);

@@ -226,15 +226,24 @@ static bool parse_property(parser *p, wk_expression *input) {
   return false;
 }
 
-/* input: 'L' ('[' (string | digits) ']' | '.' name)+ property? */
+/* key: string | '-'? word */
+static const char *parse_key(parser *p, size_t *length) {
+  const char *start = p->at;
+  size_t sign = *start == '-';
+  *length = sign + word_length(start + sign, false);
+  p->at += *length;
+  return *length ? start : parse_string(p, length);
+}
+
+/* input: 'L' ('[' key ']' | '.' key)+ property? */
 static wk_expression *parse_input(parser *p) {
   wk_expression *input = make(p, WK_EXPR_INPUT, NULL, NULL, NULL);
   wk_text path = {0};
   while (input && !parse_property(p, input) && !wk_failed()) {
     bool bracket = accept(p, "[");
     if (!bracket && !accept(p, ".")) break;
-    size_t length = word_length(p->at, false);
-    const char *key = length ? (p->at += length) - length : parse_string(p, &length);
+    size_t length = 0;
+    const char *key = parse_key(p, &length);
     if (key && (!bracket || expect(p, "]")))
       wk_text_printf(&path, "%s%.*s", path.length ? "." : "", (int)length, key);
   }
@@ -336,6 +345,15 @@ static const infix *next_infix(parser *p) {
   return NULL;
 }
 
+/* Adds `kind right` to a chain that ends in `middle`: a < b < c means a < b and b < c. */
+static wk_expression *extend_chain(parser *p, wk_expression *chain, wk_expression *middle,
+                                   wk_expression_kind kind, wk_expression *right) {
+  /* The middle is shared, so a chain of chains could take exponential time. */
+  enum { DEEPEST_MIDDLE = 16 };
+  if (middle->depth > DEEPEST_MIDDLE) return fail_here(p);
+  return make(p, WK_EXPR_AND, chain, make(p, kind, middle, right, NULL), NULL);
+}
+
 /* expression: operand (infix expression)* ('if' expression 'else' expression)? */
 static wk_expression *parse(parser *p, precedence lowest) {
   if (wk_failed()) return NULL;
@@ -345,12 +363,8 @@ static wk_expression *parse(parser *p, precedence lowest) {
     p->at += strlen(next->token);
     wk_expression *right = parse(p, next->precedence == POWER ? SIGN : next->precedence + 1);
     bool is_comparison = next->precedence == COMPARISON;
-    /* a < b < c means a < b and b < c. */
-    left = is_comparison && compared
-               ? make(p, WK_EXPR_AND, left, make(p, next->kind, compared, right, NULL), NULL)
-               : make(p, next->kind, left, right, NULL);
-    /* The middle of a chain is shared, so a chain of chains could take exponential time. */
-    if (is_comparison && compared && compared->depth > 16) left = fail_here(p);
+    left = is_comparison && compared ? extend_chain(p, left, compared, next->kind, right)
+                                     : make(p, next->kind, left, right, NULL);
     compared = is_comparison ? right : NULL;
   }
   if (left && lowest == CHOICE && accept(p, "if")) {

@@ -229,7 +229,10 @@ wk_json_member wk_json_variant(const wk_json *object) {
 bool wk_json_is_string(const wk_json *value) {
   return json_object_is_type(value, json_type_string);
 }
-bool wk_json_is_int(const wk_json *value) { return json_object_is_type(value, json_type_int); }
+/* json-c also keeps integers up to 2^64, and would give those as INT64_MAX. */
+bool wk_json_is_int(const wk_json *value) {
+  return json_object_is_type(value, json_type_int) && json_object_get_uint64(value) <= INT64_MAX;
+}
 bool wk_json_is_object(const wk_json *value) {
   return json_object_is_type(value, json_type_object);
 }
@@ -246,7 +249,11 @@ size_t wk_json_string_length(const wk_json *value) {
 int64_t wk_json_int(const wk_json *value) {
   /* A Python bool is an int, and may be written where one is declared. */
   if (json_object_is_type(value, json_type_boolean)) return json_object_get_boolean(value);
-  return expect(value, json_type_int) ? json_object_get_int64(value) : 0;
+  if (wk_json_is_int(value)) return json_object_get_int64(value);
+  if (expect(value, json_type_int))
+    wk_fail(WK_ERR_UNSUPPORTED, "the integer %llu does not fit in int64",
+            (unsigned long long)json_object_get_uint64(value));
+  return 0;
 }
 
 bool wk_json_bool(const wk_json *value) {
@@ -260,6 +267,6 @@ double wk_json_double(const wk_json *value) {
     if (strcmp(word, "-Infinity") == 0) return -INFINITY;
     if (strcmp(word, "NaN") == 0) return NAN;
   }
-  return wk_json_is_int(value) || expect(value, json_type_double) ? json_object_get_double(value)
-                                                                  : 0;
+  bool is_number = json_object_is_type(value, json_type_int) || expect(value, json_type_double);
+  return is_number ? json_object_get_double(value) : 0;
 }

@@ -38,6 +38,7 @@ typedef struct machine {
   WK_VECTOR(item *) stack;
   WK_VECTOR(int) marks;
   wk_map memo;
+  int64_t recalled; /* the values that the memo has given, including those since dropped */
 } machine;
 
 static bool fail_malformed(void) { return wk_fail(WK_ERR_FORMAT, "its pickle is malformed"); }
@@ -79,6 +80,13 @@ static bool drop(machine *m, int count) {
   return true;
 }
 
+static bool check_size(int64_t values) {
+  return values <= WK_MAX_EXPANDED_VALUES ||
+         wk_fail(WK_ERR_UNSUPPORTED,
+                 "its pickle holds a structure that is too large: the limit is %d values",
+                 WK_MAX_EXPANDED_VALUES);
+}
+
 /* Accounts for `parts` going into `whole`. It comes first, so that no cycle is ever formed. */
 static bool absorb(item *whole, item **parts, int count) {
   for (int i = 0; i < count; i++) {
@@ -87,11 +95,8 @@ static bool absorb(item *whole, item **parts, int count) {
     whole->values += parts[i]->values;
   }
   if (whole->contained) return wk_fail(WK_ERR_UNSUPPORTED, "its pickle holds a cyclic structure");
-  if (whole->values > WK_MAX_EXPANDED_VALUES)
-    return wk_fail(WK_ERR_UNSUPPORTED,
-                   "its pickle holds a structure that is too large: the limit is %d values",
-                   WK_MAX_EXPANDED_VALUES);
-  return wk_may_nest(whole->depth - 1, WK_MAX_NESTING, "its pickle's values");
+  return check_size(whole->values) &&
+         wk_may_nest(whole->depth - 1, WK_MAX_NESTING, "its pickle's values");
 }
 
 /* A hook may give back a part of what it was given, which must then change no more. */
@@ -109,8 +114,16 @@ static bool replace(machine *m, int count, wk_box value) {
   return drop(m, count);
 }
 
+static bool push_wide_integer(machine *m, uint64_t size) {
+  const uint8_t *bytes = take_bytes(m, size);
+  if (!bytes) return false;
+  double value = (int8_t)bytes[size - 1];
+  for (uint64_t i = size - 1; i-- > 0;) value = value * 256 + bytes[i];
+  return push(m, wk_box_float(value));
+}
+
 static bool push_integer(machine *m, uint64_t size) {
-  if (size > 8) return wk_fail(WK_ERR_UNSUPPORTED, "its pickle holds an integer beyond 64 bits");
+  if (size > 8) return push_wide_integer(m, size);
   uint64_t sign = size ? UINT64_C(1) << (8 * size - 1) : 0;
   return push(m, wk_box_int((int64_t)((take_field(m, size) ^ sign) - sign)));
 }
@@ -216,7 +229,9 @@ static bool remember(machine *m, uint64_t index) {
 
 static bool recall(machine *m, uint64_t index) {
   item *found = wk_map_get(&m->memo, &index, sizeof index);
-  return found ? WK_PUSH(&m->stack, found) : fail_malformed();
+  if (!found) return fail_malformed();
+  m->recalled += found->values;
+  return check_size(m->recalled) && WK_PUSH(&m->stack, found);
 }
 
 static bool check_protocol(uint64_t protocol) {

@@ -23,7 +23,6 @@ typedef struct loader {
   WK_VECTOR(wk_value *) results;
   WK_VECTOR(update) updates;
   wk_map weights_by_name, user_inputs_by_name; /* their values; filled for the first update */
-  WK_VECTOR(wk_pt2_missing) missing;
 } loader;
 
 static void finalize_program(void *self) {
@@ -245,48 +244,7 @@ static bool add_outputs(loader *l, const wk_json *specs) {
   return !wk_failed() && apply_updates(l);
 }
 
-/* Missing operators. Dead code is gone by now, so one that nothing needs is not missed. */
-
-static bool find_missing(loader *l, const wk_graph *graph) {
-  const wk_op *unknown = wk_op_lookup(WK_PT2_UNKNOWN);
-  for (const wk_node *node = graph->body->first; node; node = node->next) {
-    const wk_op *op = node->op;
-    if (node->constant.kind == WK_BOX_CALLABLE) {
-      const wk_graph *subgraph = wk_callable_graph(node->constant.callable);
-      if (subgraph && !find_missing(l, subgraph)) return false;
-      op = wk_callable_op(node->constant.callable);
-    }
-    if (!op || (op != unknown && wk_op_is_implemented(op))) continue;
-    wk_box name = op == unknown && node->op ? wk_value_constant(node->inputs.at[0]) : WK_INVALID;
-    wk_pt2_missing missing = {name.kind == WK_BOX_STRING ? name.string->text : op->schema->name,
-                              op != unknown, node->source};
-    if (!WK_PUSH(&l->missing, missing)) return false;
-  }
-  return true;
-}
-
-bool wk_pt2_check_operators(const wk_pt2 *program) {
-  bool can_run = true;
-  for (int i = 0; i < program->missing_count; i++) can_run &= program->missing[i].avoidable;
-  if (can_run) return true;
-  wk_fail(WK_ERR_UNSUPPORTED, "the program uses operators that Wick cannot run:");
-  for (int i = 0; i < program->missing_count; i++) {
-    const wk_pt2_missing *missing = &program->missing[i];
-    int first = 0;
-    while (strcmp(program->missing[first].name, missing->name) != 0) first++;
-    if (first < i) continue;
-    wk_error_note("%s (%s)", missing->name,
-                  missing->known ? "not implemented yet"
-                                 : "unknown: a custom operator, or one from a newer PyTorch");
-    wk_error_locate(&missing->source);
-  }
-  return false;
-}
-
 /* The whole. */
-
-#define KEEP_VECTOR(program, vector)                                                               \
-  wk_arena_copy(&(program)->arena, (vector).at, (size_t)(vector).count * sizeof *(vector).at)
 
 static bool read_program(loader *l, const wk_json *document) {
   wk_pt2 *program = l->program;
@@ -301,16 +259,14 @@ static bool read_program(loader *l, const wk_json *document) {
       wk_pt2_add_nodes(&l->builder, l->graph))
     add_outputs(l, wk_json_get(signature, "output_specs"));
   program->graph = wk_retain(wk_pt2_builder_finish(&l->builder, l->results.at, l->results.count));
-  if (!program->graph || !find_missing(l, program->graph)) return false;
+  if (!program->graph || !wk_pt2_find_missing(program)) return false;
 
-  wk_pt2_value *inputs = KEEP_VECTOR(program, l->inputs),
-               *outputs = KEEP_VECTOR(program, l->outputs);
+  wk_pt2_value *inputs = WK_PT2_KEEP(program, l->inputs),
+               *outputs = WK_PT2_KEEP(program, l->outputs);
   program->inputs = inputs;
   program->input_count = l->inputs.count;
   program->outputs = outputs;
   program->output_count = l->outputs.count;
-  program->missing = KEEP_VECTOR(program, l->missing);
-  program->missing_count = l->missing.count;
   return !wk_failed() &&
          wk_pt2_read_trees(program, module, l->leaves.list, inputs + program->weight_count,
                            outputs) &&
@@ -333,14 +289,12 @@ static bool load(wk_pt2 *program, wk_blob *blob, const char *name) {
 
   loader l = {.program = program, .weights = {program}};
   bool loaded = read_program(&l, document);
-  wk_pt2_close_weights(&l.weights);
   wk_free(l.inputs.at);
   wk_free(l.outputs.at);
   wk_free(l.results.at);
   wk_free(l.updates.at);
   wk_map_free(&l.weights_by_name);
   wk_map_free(&l.user_inputs_by_name);
-  wk_free(l.missing.at);
   if (!loaded && minor > SCHEMA_MINOR && wk_error_status() == WK_ERR_UNSUPPORTED)
     wk_error_note("It was saved by PyTorch %s, which is newer than this Wick.", program->producer);
   return loaded;

@@ -1,8 +1,8 @@
 /* The three layouts of an archive:
  *   2.6, 2.7   serialized_exported_program.json, and serialized_*.pt beside it
  *   2.8        models/NAME.json, and data/{weights,constants,sample_inputs}/NAME.pt
- *   from 2.9   the same, but a weight is a member of its own, which NAME_weights_config.json
- * describes A .pt member is an archive of torch.save's. */
+ *   from 2.9   the same, but each weight is a member, described in NAME_weights_config.json
+ * A .pt member is an archive of torch.save's. */
 #include "formats/pt2_loader.h"
 #include "formats/sniff.h"
 #include "formats/torch_save.h"
@@ -125,6 +125,7 @@ static const wk_zip_member *find_description(const wk_pt2 *program, part which) 
 bool wk_pt2_open_weights(wk_pt2_weights *weights) {
   const wk_pt2 *program = weights->program;
   for (part which = WEIGHTS; which <= CONSTANTS; which++) {
+    weights->members[which] = wk_box_dict().dict;
     const wk_zip_member *member = find_description(program, which);
     wk_blob *text = member ? wk_zip_read(program->archive, member) : NULL;
     if (text)
@@ -135,11 +136,6 @@ bool wk_pt2_open_weights(wk_pt2_weights *weights) {
     if (wk_failed()) return wk_error_prefix("its %s", parts[which].folder);
   }
   return true;
-}
-
-void wk_pt2_close_weights(wk_pt2_weights *weights) {
-  wk_map_free(&weights->storages);
-  wk_arena_free(&weights->arena);
 }
 
 bool wk_pt2_read_dtype(const wk_json *number, wk_dtype *dtype) {
@@ -169,23 +165,32 @@ static bool read_geometry(const wk_json *meta, wk_geometry *geo) {
   return wk_pt2_read_dtype(wk_json_get(meta, "dtype"), &geo->dtype) && !wk_failed();
 }
 
-static wk_box read_described(wk_pt2_weights *weights, part which, const wk_json *entry) {
-  const wk_zip *zip = weights->program->archive;
-  const char *folder = parts[which].folder, *member = wk_json_get_string(entry, "path_name");
-  if (wk_json_bool(wk_json_get(entry, "use_pickle")))
-    return unpickle(wk_zip_read_named(zip, "data/%s/%s", folder, member), WK_STORAGE_WEIGHT);
+/* All of a member's bytes, as a tensor. */
+static wk_box read_raw(wk_blob *member) {
+  wk_storage *storage = wk_storage_from_blob(member, WK_STORAGE_WEIGHT, WK_LARGEST_ELEMENT);
+  return wk_box_tensor(wk_tensor_over_all(storage, WK_UINT8));
+}
 
-  const wk_json *meta = wk_json_get(entry, "tensor_meta");
+/* Each is read once, so that tied weights share it and many names cannot multiply its size. */
+static wk_box read_member(wk_pt2_weights *weights, part which, const char *name, bool is_pickled) {
+  wk_box key = wk_box_tuple(WK_BOXES(wk_box_text(name), wk_box_bool(is_pickled)));
+  if (wk_failed()) return WK_INVALID;
+  wk_box value = wk_dict_get(weights->members[which], key);
+  if (wk_box_ok(value)) return value;
+  wk_blob *bytes =
+      wk_zip_read_named(weights->program->archive, "data/%s/%s", parts[which].folder, name);
+  value = is_pickled ? unpickle(bytes, WK_STORAGE_WEIGHT) : read_raw(bytes);
+  return wk_dict_set(weights->members[which], key, value) ? value : WK_INVALID;
+}
+
+static wk_box read_described(wk_pt2_weights *weights, part which, const wk_json *entry) {
+  bool is_pickled = wk_json_bool(wk_json_get(entry, "use_pickle"));
+  wk_box member = read_member(weights, which, wk_json_get_string(entry, "path_name"), is_pickled);
+  if (is_pickled || !wk_box_ok(member)) return member;
+
   wk_geometry geo;
-  if (!read_geometry(meta, &geo)) return WK_INVALID;
-  wk_storage *storage = wk_map_get(&weights->storages, member, strlen(member));
-  if (!storage) {
-    storage = wk_storage_from_blob(wk_zip_read_named(zip, "data/%s/%s", folder, member),
-                                   WK_STORAGE_WEIGHT, WK_LARGEST_ELEMENT);
-    const char *key = wk_arena_strndup(&weights->arena, member, strlen(member));
-    if (!storage || !key || !wk_map_put(&weights->storages, key, strlen(key), storage))
-      return WK_INVALID;
-  }
+  if (!read_geometry(wk_json_get(entry, "tensor_meta"), &geo)) return WK_INVALID;
+  wk_storage *storage = member.tensor->storage;
   if (storage->bytes == 0 && wk_geometry_numel(&geo) != 0)
     return WK_FAIL_BOX(WK_ERR_FORMAT, "it was saved with no data, as a fake or meta tensor is");
   if (storage->bytes == 0) geo.offset = 0;

@@ -184,7 +184,12 @@ static argument open_argument(const char *key, const wk_json *value) {
   if (!opened.kind || opened.kind->read || opened.kind->items) return opened;
   /* A symbolic number may be a literal after all, and an optional tensor is a tensor or None. */
   wk_json_member inner = wk_json_variant(value);
-  if (!wk_words_contain("name as_name", inner.key)) return open_argument(inner.key, inner.value);
+  if (wk_words_contain("as_tensor as_none as_int as_float as_bool", inner.key))
+    return open_argument(inner.key, inner.value);
+  if (!wk_words_contain("name as_name", inner.key)) {
+    wk_fail(WK_ERR_FORMAT, "an argument of the kind %s cannot hold %s", key, inner.key);
+    return (argument){0};
+  }
   opened.name = wk_json_string(inner.value);
   return opened;
 }

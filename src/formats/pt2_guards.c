@@ -1,6 +1,7 @@
 /* Reads the sizes of inputs and outputs, their ranges, and the guards. */
 #include "formats/pt2_guards.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "formats/pt2_loader.h"
@@ -153,74 +154,117 @@ bool wk_pt2_describe(wk_pt2 *program, const wk_json *graph, const wk_json *argum
   return size && read_size(program, entry, input, WK_WHOLE_INPUT, size);
 }
 
-/* Points a symbol at the slot that defines it: the first that is just the symbol, if any. */
-static bool define_symbol(void *context, wk_expression *leaf) {
-  const struct wk_guards *guards = context;
-  leaf->index = -1;
-  for (int i = 0; leaf->kind == WK_EXPR_SYMBOL && i < guards->slots.count; i++) {
-    const wk_linear *form = &guards->slots.at[i].form;
-    if (!form->symbol || strcmp(form->symbol, leaf->name) != 0) continue;
-    bool is_bare = form->scale == 1 && form->shift == 0;
-    if (is_bare || leaf->index < 0) leaf->index = i;
-    if (is_bare) break;
-  }
-  return leaf->index >= 0;
+/* Indexes, since a program may have many thousands of inputs, each with its symbols and guards. */
+typedef struct resolver {
+  wk_pt2 *program;
+  wk_arena arena;
+  wk_map definers;               /* the slot that defines each symbol */
+  wk_map ranges;                 /* their JSON, by the spelling of a linear form */
+  wk_map inputs, inputs_by_name; /* by their paths; and by those with underscores for dots */
+  wk_box leaves;                 /* of the input tree */
+} resolver;
+
+static void *get(const wk_map *map, const char *key) {
+  return key ? wk_map_get(map, key, strlen(key)) : NULL;
 }
 
-static void apply_range(struct wk_guards *guards, wk_linear form, const wk_json *range) {
-  for (wk_slot *s = guards->slots.at; s && s < guards->slots.at + guards->slots.count; s++) {
-    if (!s->form.symbol || strcmp(s->form.symbol, form.symbol) != 0 ||
-        s->form.scale != form.scale || s->form.shift != form.shift)
-      continue;
+static bool put(wk_map *map, const char *key, const void *value) {
+  return key && wk_map_put(map, key, strlen(key), (void *)value);
+}
+
+static bool is_bare(wk_linear form) { return form.scale == 1 && form.shift == 0; }
+
+static bool define_symbol(void *context, wk_expression *leaf) {
+  const resolver *r = context;
+  const wk_slot *definer = leaf->kind == WK_EXPR_SYMBOL ? get(&r->definers, leaf->name) : NULL;
+  leaf->index = definer ? (int)(definer - r->program->guards->slots.at) : -1;
+  return definer != NULL;
+}
+
+/* A symbol is defined by the first slot that is just that symbol, or else the first linear one. */
+static bool define_symbols(resolver *r, wk_slot *slots, int count) {
+  for (int i = 0; i < count; i++) {
+    wk_linear form = slots[i].form;
+    const wk_slot *earlier = get(&r->definers, form.symbol);
+    bool is_better = form.symbol && (!earlier || (is_bare(form) && !is_bare(earlier->form)));
+    if (is_better && !put(&r->definers, form.symbol, &slots[i])) return false;
+  }
+  for (int i = 0; i < count; i++)
+    slots[i].determined = wk_expression_visit(slots[i].expression, define_symbol, r);
+  return true;
+}
+
+/* NULL, with no error, for an expression that is not linear. */
+static const char *spell_form(resolver *r, wk_linear form) {
+  if (!form.symbol) return NULL;
+  size_t size = strlen(form.symbol) + 2 * sizeof "-9223372036854775808" + 1;
+  char *text = wk_arena_alloc(&r->arena, size, 1);
+  if (text)
+    snprintf(text, size, "%lld %lld %s", (long long)form.scale, (long long)form.shift, form.symbol);
+  return text;
+}
+
+static bool apply_ranges(resolver *r, const wk_json *ranges, wk_slot *slots, int count) {
+  for (wk_json_member range = {0}; wk_json_next(ranges, &range);) {
+    wk_expression *expression = parse_if_possible(r->program, range.key);
+    if (expression) put(&r->ranges, spell_form(r, find_linear_form(expression)), range.value);
+  }
+  for (int i = 0; i < count && !wk_failed(); i++) {
+    const wk_json *range = get(&r->ranges, spell_form(r, slots[i].form));
     const wk_json *min = wk_json_find(range, "min_val"), *max = wk_json_find(range, "max_val");
     /* Export assumes that a size is at least 2, yet its graph is right for 0 and 1, and PyTorch
      * lets them pass. */
-    if (wk_json_is_int(min) && wk_json_int(min) > 2) s->size->min = wk_json_int(min);
-    if (wk_json_is_int(max)) s->size->max = wk_json_int(max);
+    if (wk_json_is_int(min) && wk_json_int(min) > 2) slots[i].size->min = wk_json_int(min);
+    if (wk_json_is_int(max)) slots[i].size->max = wk_json_int(max);
   }
+  return !wk_failed();
 }
 
-/* Whether two paths are the same but for dots against underscores. */
-static bool is_similar(const char *a, const char *b) {
-  for (; *a && *b; a++, b++)
-    if (*a != *b && !(strchr("._", *a) && strchr("._", *b))) return false;
-  return *a == *b;
+static const char *with_underscores(resolver *r, const char *path) {
+  char *name = wk_arena_strndup(&r->arena, path, strlen(path));
+  for (char *dot = name; dot && (dot = strchr(dot, '.'));) *dot = '_';
+  return name;
 }
 
-static int find_input(const wk_pt2 *program, const char *path, bool exactly) {
-  for (int i = 0; i < program->input_count - program->weight_count; i++) {
-    const wk_pt2_value *input = wk_pt2_user_input(program, i);
-    if (exactly ? strcmp(input->path, path) == 0 : is_similar(input->path, path)) return i;
+/* Backwards, so that of two inputs with one name the first is found. */
+static bool index_inputs(resolver *r) {
+  const wk_pt2 *program = r->program;
+  for (int i = program->input_count - 1; i >= program->weight_count; i--) {
+    const wk_pt2_value *input = &program->inputs[i];
+    if (!put(&r->inputs, input->path, input) ||
+        !put(&r->inputs_by_name, with_underscores(r, input->path), input))
+      return false;
   }
-  return -1;
+  r->leaves = wk_tree_flatten(program->input_tree);
+  return wk_box_ok(r->leaves);
 }
 
-static int find_leaf(const wk_pt2 *program, const char *position) {
-  wk_box leaves = wk_tree_flatten(program->input_tree);
+static const wk_pt2_value *find_leaf(const resolver *r, const char *position) {
   char *end;
-  long leaf = strtol(position, &end, 10);
-  if (!wk_box_ok(leaves) || *end || leaf < 0 || leaf >= leaves.list->count) return -1;
-  return wk_box_is_none(leaves.list->at[leaf]) ? -1 : (int)leaves.list->at[leaf].integer;
+  long index = strtol(position, &end, 10);
+  if (*end || index < 0 || index >= r->leaves.list->count) return NULL;
+  wk_box leaf = r->leaves.list->at[index];
+  return wk_box_is_none(leaf) ? NULL : wk_pt2_user_input(r->program, (int)leaf.integer);
 }
 
 /* A strict export numbers the leaves. Any other names an input as `forward` does, where the
  * signature spells out what *args and **kwargs held: rest[0] is "rest_0" there, and kwargs['mask']
  * is "mask". */
-static int find_guarded_input(const wk_pt2 *program, const char *path) {
+static const wk_pt2_value *find_guarded_input(resolver *r, const char *path) {
   const char *position = wk_after_prefix(path, "flat_args."), *dot = strchr(path, '.');
-  int found = find_input(program, path, true);
-  if (found < 0 && position) found = find_leaf(program, position);
-  if (found < 0) found = find_input(program, path, false);
-  return found < 0 && dot ? find_input(program, dot + 1, true) : found;
+  const wk_pt2_value *found = get(&r->inputs, path);
+  if (!found && position) found = find_leaf(r, position);
+  if (!found) found = get(&r->inputs_by_name, with_underscores(r, path));
+  return !found && dot ? get(&r->inputs, dot + 1) : found;
 }
 
 static bool resolve_input(void *context, wk_expression *leaf) {
-  const wk_pt2 *program = context;
-  leaf->index = leaf->kind == WK_EXPR_INPUT ? find_guarded_input(program, leaf->name) : -1;
-  if (leaf->index < 0)
-    return wk_fail(WK_ERR_UNSUPPORTED, "%s is not one of the inputs", leaf->name);
+  resolver *r = context;
+  const wk_pt2_value *input =
+      leaf->kind == WK_EXPR_INPUT ? find_guarded_input(r, leaf->name) : NULL;
+  if (!input) return wk_fail(WK_ERR_UNSUPPORTED, "%s is not one of the inputs", leaf->name);
+  leaf->index = (int)(input - wk_pt2_user_input(r->program, 0));
 
-  const wk_pt2_value *input = wk_pt2_user_input(program, leaf->index);
   bool has_dim = leaf->property == WK_INPUT_SIZE || leaf->property == WK_INPUT_STRIDE;
   if (leaf->dim < 0) leaf->dim += input->rank;
   if ((leaf->property == WK_INPUT_VALUE) == (input->type == WK_BOX_TENSOR) ||
@@ -230,29 +274,35 @@ static bool resolve_input(void *context, wk_expression *leaf) {
   return true;
 }
 
-static bool read_guard(wk_pt2 *program, const char *text) {
+static bool read_guard(resolver *r, const char *text) {
+  wk_pt2 *program = r->program;
   wk_guard read = {wk_arena_strndup(&program->arena, text, strlen(text)),
                    wk_expression_parse(&program->arena, text)};
-  if (wk_failed() || !wk_expression_visit(read.expression, resolve_input, program))
+  if (wk_failed() || !wk_expression_visit(read.expression, resolve_input, r))
     return wk_error_prefix("the guard `%.1000s`", text);
   return WK_PUSH(&program->guards->guards, read);
+}
+
+static bool read_guards(resolver *r, const wk_json *code) {
+  if (wk_json_count(code) > 0) index_inputs(r);
+  for (int i = 0; i < wk_json_count(code) && !wk_failed(); i++)
+    read_guard(r, wk_json_string(wk_json_at(code, i)));
+  return !wk_failed();
 }
 
 bool wk_pt2_read_guards(wk_pt2 *program, const wk_json *document) {
   struct wk_guards *guards = guards_of(program);
   if (!guards) return false;
-  for (int i = 0; i < guards->slots.count; i++)
-    guards->slots.at[i].determined =
-        wk_expression_visit(guards->slots.at[i].expression, define_symbol, guards);
-
-  const wk_json *ranges = wk_json_find(document, "range_constraints");
-  for (wk_json_member range = {0}; wk_json_next(ranges, &range);) {
-    wk_expression *expression = parse_if_possible(program, range.key);
-    wk_linear form = expression ? find_linear_form(expression) : (wk_linear){0};
-    if (form.symbol) apply_range(guards, form, range.value);
-  }
-  const wk_json *code = wk_json_find(document, "guards_code");
-  for (int i = 0; i < wk_json_count(code) && !wk_failed(); i++)
-    read_guard(program, wk_json_string(wk_json_at(code, i)));
-  return !wk_failed();
+  resolver r = {program};
+  wk_slot *slots = guards->slots.at;
+  int count = guards->slots.count;
+  bool read = define_symbols(&r, slots, count) &&
+              apply_ranges(&r, wk_json_find(document, "range_constraints"), slots, count) &&
+              read_guards(&r, wk_json_find(document, "guards_code"));
+  wk_map_free(&r.definers);
+  wk_map_free(&r.ranges);
+  wk_map_free(&r.inputs);
+  wk_map_free(&r.inputs_by_name);
+  wk_arena_free(&r.arena);
+  return read;
 }

@@ -12,6 +12,10 @@
 /* The archive's number for the one layout that Wick has. */
 enum { WK_PT2_STRIDED = 7 };
 
+/* A copy of a vector's items that lasts as long as the program. */
+#define WK_PT2_KEEP(program, vector)                                                               \
+  wk_arena_copy(&(program)->arena, (vector).at, (size_t)(vector).count * sizeof *(vector).at)
+
 /* pt2_archive.c: where things lie in each version's layout. */
 
 /* Sets the program's archive, its name, and the lists of names. */
@@ -20,17 +24,16 @@ bool wk_pt2_open_torchscript(wk_pt2 *program, wk_blob *blob, const char *method)
 /* The items of its long lists and tables need wk_json_open. */
 wk_json *wk_pt2_read_json(const wk_pt2 *program);
 
-/* The weights and constants of one program. Start from {program}, and close after use. */
+/* The weights and constants of one program. Start from {program}. They belong to the scope in which
+ * they are opened. */
 typedef struct wk_pt2_weights {
   const wk_pt2 *program;
   wk_box pickled[2]; /* up to PyTorch 2.8: a dict of the weights, and one of the constants */
   const wk_json *described[2]; /* since then: where each of them lies */
-  wk_map storages;             /* by member, for tied weights; the caller keeps them alive */
-  wk_arena arena;
+  wk_dict *members[2];         /* and what has been read from there */
 } wk_pt2_weights;
 
 bool wk_pt2_open_weights(wk_pt2_weights *weights);
-void wk_pt2_close_weights(wk_pt2_weights *weights);
 /* A tensor; for a subclass an instance, in the terms of pickle.h. */
 wk_box wk_pt2_read_weight(wk_pt2_weights *weights, const char *name);
 
@@ -53,7 +56,10 @@ bool wk_pt2_describe(wk_pt2 *program, const wk_json *graph, const wk_json *argum
 /* Reads the ranges and guards, once every input is described and has its path. */
 bool wk_pt2_read_guards(wk_pt2 *program, const wk_json *document);
 
-/* pt2_graph.c and pt2_calls.c: from nodes to the IR. */
+/* pt2_missing.c: lists the calls that Wick cannot run, once the program has its graph. */
+bool wk_pt2_find_missing(wk_pt2 *program);
+
+/* pt2_graph.c and the files of pt2_node.h: from nodes to the IR. */
 
 /* What a name in the JSON stands for. */
 typedef struct wk_pt2_binding {
@@ -104,8 +110,8 @@ wk_value *wk_pt2_emit(wk_pt2_builder *b, const char *op, wk_value *const *args, 
 
 /* pt2_vmap.c: the calls that torch.vmap leaves. */
 
-/* `function` is the part of the target after "torch._functorch.predispatch.". NULL, with no error,
- * when it is none of those. */
+/* `function` is the part of the target after "torch._functorch.predispatch.". */
+bool wk_pt2_is_batching_call(const char *function);
 wk_value *wk_pt2_add_batching_call(wk_pt2_builder *b, const char *function, wk_value *const *args,
                                    int count);
 /* Appends a call with all its arguments, which may be batched. */

@@ -67,6 +67,12 @@ static wk_value *add_regrouping(wk_pt2_builder *b, const char *op, wk_value *ten
                     new_depth);
 }
 
+bool wk_pt2_is_batching_call(const char *function) {
+  return wk_words_contain("_add_batch_dim _remove_batch_dim _vmap_increment_nesting "
+                          "_vmap_decrement_nesting lazy_load_decompositions",
+                          function);
+}
+
 wk_value *wk_pt2_add_batching_call(wk_pt2_builder *b, const char *function, wk_value *const *args,
                                    int count) {
   int level = b->batch_level;
@@ -82,7 +88,10 @@ wk_value *wk_pt2_add_batching_call(wk_pt2_builder *b, const char *function, wk_v
   } else if (strcmp(function, "_vmap_decrement_nesting") == 0 && level > 0) {
     if (--b->batch_level == 0) b->batch_random = false;
   } else if (strcmp(function, "lazy_load_decompositions") != 0) {
-    return NULL;
+    return wk_fail_null(WK_ERR_UNSUPPORTED,
+                        "it has %d arguments within %d calls of torch.vmap, "
+                        "which is not understood",
+                        count, level);
   }
   return wk_pt2_constant(b, WK_NONE);
 }

@@ -33,6 +33,8 @@ static const struct {
     [WK_FORMAT_GGUF] = {"a GGUF file, which has tensors but no graph"},
     [WK_FORMAT_LFS_POINTER] = {"a Git LFS pointer", "fetch the real file with `git lfs pull`"},
     [WK_FORMAT_WEB_PAGE] = {"a web page", "download the file itself, and not the page about it"},
+    [WK_FORMAT_WIDE_TEXT] = {"text in UTF-16", "save it as UTF-8"},
+    [WK_FORMAT_GZIP] = {"compressed with gzip", "unpack it first"},
     [WK_FORMAT_BROKEN_ZIP] = {"an archive that is cut off (truncated) or damaged",
                               "download or copy it again"},
     [WK_FORMAT_OTHER_ZIP] = {"a zip archive of something else", "unpack it first"},
@@ -66,8 +68,9 @@ static bool is_onnx(const wk_blob *blob) {
 }
 
 static bool is_text(const wk_blob *blob) {
+  static const char controls[] = "\t\n\v\f\r\x1b"; /* the last starts a colour code */
   for (size_t i = 0; i < blob->size && i < TEXT_SAMPLE; i++)
-    if (blob->data[i] < ' ' && (blob->data[i] < '\t' || blob->data[i] > '\r')) return false;
+    if (blob->data[i] < ' ' && !memchr(controls, blob->data[i], strlen(controls))) return false;
   return true;
 }
 
@@ -85,6 +88,9 @@ wk_format wk_format_sniff(wk_blob *blob) {
   if (wk_blob_starts_with(blob, "version https://git-lfs")) return WK_FORMAT_LFS_POINTER;
   if (wk_blob_starts_with(blob, "<!") || wk_blob_starts_with(blob, "<html"))
     return WK_FORMAT_WEB_PAGE;
+  if (wk_blob_starts_with(blob, "\xff\xfe") || wk_blob_starts_with(blob, "\xfe\xff"))
+    return WK_FORMAT_WIDE_TEXT;
+  if (wk_blob_starts_with(blob, "\x1f\x8b")) return WK_FORMAT_GZIP;
   if (is_text(blob)) return WK_FORMAT_TEXT;
   if (wk_blob_starts_with(blob, "GGUF")) return WK_FORMAT_GGUF;
   if (blob->size > 8 && memcmp(blob->data + 4, "ET1", 3) == 0) return WK_FORMAT_EXECUTORCH;

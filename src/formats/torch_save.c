@@ -80,18 +80,16 @@ static wk_box load_storage(wk_pickle_hooks *hooks, wk_box id) {
   if (!read_dtype(id.list->at[1].string, &dtype)) return WK_INVALID;
 
   const wk_string *key = id.list->at[2].string;
-  wk_storage *storage = wk_map_get(&r->storages, key->text, key->length);
+  size_t length = strlen(key->text); /* a member's name ends at a NUL too */
+  wk_storage *storage = wk_map_get(&r->storages, key->text, length);
   if (!storage) {
     wk_blob *bytes = wk_zip_read_named(r->zip, "%s/%s", r->name, key->text);
     storage = wk_storage_from_blob(bytes, r->kind, WK_LARGEST_ELEMENT);
     if (wk_ends_with(id.list->at[1].string->text, "QUInt4x2Storage"))
       storage = split_nibbles(storage);
-    if (!storage || !wk_map_put(&r->storages, key->text, key->length, storage)) return WK_INVALID;
+    if (!storage || !wk_map_put(&r->storages, key->text, length, storage)) return WK_INVALID;
   }
-  wk_geometry flat;
-  if (!wk_geometry_init(&flat, dtype, WK_SHAPE((int64_t)storage->bytes / wk_dtype_size(dtype))))
-    return WK_INVALID;
-  return wk_box_tensor(wk_tensor_over(storage, &flat));
+  return wk_box_tensor(wk_tensor_over_all(storage, dtype));
 }
 
 static int read_ints(const wk_list *list, int64_t values[WK_MAX_RANK]) {
@@ -186,6 +184,11 @@ static const struct {
     {"_codecs.encode", "s", first_argument},
     {"collections.OrderedDict", "", make_dict},
     {"collections.defaultdict", "", make_dict},
+    {"collections.Counter", ".", first_argument},
+    {"__builtin__.bytearray", "s", first_argument},
+    {"builtins.bytearray", "s", first_argument},
+    {"__builtin__.set", ".", first_argument},
+    {"builtins.set", ".", first_argument},
     {"__builtin__.complex", "rr", make_complex},
     {"builtins.complex", "rr", make_complex},
 };

@@ -20,8 +20,9 @@ enum {
 /* The fixed part of each record. */
 enum { LOCAL_SIZE = 30, ENTRY_SIZE = 46, END_SIZE = 22, END64_SIZE = 56, LOCATOR_SIZE = 20 };
 enum { STORED = 0, DEFLATED = 8 };
+enum { MADE_ON_WINDOWS = 0, MADE_ON_UNIX = 3 };
 enum { FLAG_ENCRYPTED = 1 << 0, FLAG_UTF8 = 1 << 11 };
-enum { ZIP64_FIELD = 1, ZIP64_VERSION = 45, FIRST_DATE = 0x21 };
+enum { ZIP64_FIELD = 1, ZIP64_VERSION = 45, FIRST_DATE = 0x21, FILE_MODE = 0100644 };
 enum { BEST_DEFLATE_RATIO = 1032, LONGEST_NAME = 1024 };
 
 typedef struct directory {
@@ -87,9 +88,19 @@ static bool fail_on_directory(void) {
   return wk_fail(WK_ERR_FORMAT, "the archive is damaged: its zip directory is not valid");
 }
 
-/* Folders, and the resource forks that macOS adds when it zips one. */
+/* Folders, and what macOS and Windows add to one. */
 static bool is_clutter(const char *name) {
-  return !*name || name[strlen(name) - 1] == '/' || wk_after_prefix(name, "__MACOSX/");
+  const char *slash = strrchr(name, '/'), *last = slash ? slash + 1 : name;
+  return !*last || wk_after_prefix(name, "__MACOSX/") ||
+         wk_words_contain(".DS_Store Thumbs.db desktop.ini", last);
+}
+
+/* PowerShell 5 separates folders with backslashes. */
+static const char *read_name(wk_zip *zip, const uint8_t *entry, size_t size) {
+  char *name = wk_arena_strndup(&zip->arena, (const char *)entry + ENTRY_SIZE, size);
+  if (name && entry[5] == MADE_ON_WINDOWS && !strchr(name, '/'))
+    for (char *at = name; (at = strchr(at, '\\'));) *at = '/';
+  return name;
 }
 
 static bool read_entries(wk_zip *zip, directory list) {
@@ -101,14 +112,13 @@ static bool read_entries(wk_zip *zip, directory list) {
     size_t size = ENTRY_SIZE + name_size + extra_size + wk_field_read(at + 32, 2);
     if (size > (size_t)(end - at)) return fail_on_directory();
 
-    wk_zip_member member = {
-        .name = wk_arena_strndup(&zip->arena, (const char *)at + ENTRY_SIZE, name_size),
-        .flags = (uint16_t)wk_field_read(at + 8, 2),
-        .method = (uint16_t)wk_field_read(at + 10, 2),
-        .checksum = (uint32_t)wk_field_read(at + 16, 4),
-        .stored_size = wk_field_read(at + 20, 4),
-        .size = wk_field_read(at + 24, 4),
-        .header_offset = wk_field_read(at + 42, 4)};
+    wk_zip_member member = {.name = read_name(zip, at, name_size),
+                            .flags = (uint16_t)wk_field_read(at + 8, 2),
+                            .method = (uint16_t)wk_field_read(at + 10, 2),
+                            .checksum = (uint32_t)wk_field_read(at + 16, 4),
+                            .stored_size = wk_field_read(at + 20, 4),
+                            .size = wk_field_read(at + 24, 4),
+                            .header_offset = wk_field_read(at + 42, 4)};
     if (!member.name) return false;
     const uint8_t *extra = at + ENTRY_SIZE + name_size;
     if (!read_wide_sizes(&member, extra, extra + extra_size)) return fail_on_directory();
@@ -118,12 +128,17 @@ static bool read_entries(wk_zip *zip, directory list) {
   return true;
 }
 
-/* PyTorch names the top folder after the file as it was first saved, so the name means nothing. */
+/* PyTorch names the top folder after the file as it was first saved, so the name means nothing.
+ * Unpacking and zipping again may put it in more. */
 static size_t shared_folder_length(const wk_zip *zip) {
-  const char *first = zip->count ? zip->members[0].name : "", *slash = strchr(first, '/');
-  size_t length = slash ? (size_t)(slash + 1 - first) : 0;
-  for (int i = 1; i < zip->count; i++)
-    if (strncmp(zip->members[i].name, first, length) != 0) return 0;
+  const char *first = zip->count ? zip->members[0].name : "";
+  size_t length = strlen(first);
+  for (int i = 1; i < zip->count; i++) {
+    size_t same = 0;
+    while (same < length && zip->members[i].name[same] == first[same]) same++;
+    length = same;
+  }
+  while (length > 0 && first[length - 1] != '/') length--;
   return length;
 }
 
@@ -291,10 +306,10 @@ bool wk_zip_append(wk_zip_writer *zip, const char *name, const wk_text *header, 
   uint64_t wide[] = {header->length + size, header->length + size, wk_writer_position(zip->file)};
 
   wk_field_append(&zip->directory, ENTRY_SIGNATURE, 4);
-  wk_field_append(&zip->directory, ZIP64_VERSION, 2);
+  wk_field_append(&zip->directory, MADE_ON_UNIX << 8 | ZIP64_VERSION, 2);
   append_description(&zip->directory, name, checksum, 3);
   wk_field_append(&zip->directory, 0, 6); /* comment length, disk, internal attributes */
-  wk_field_append(&zip->directory, 0, 4); /* external attributes */
+  wk_field_append(&zip->directory, (uint64_t)FILE_MODE << 16, 4);
   wk_field_append(&zip->directory, UINT32_MAX, 4);
   append_name(&zip->directory, name, wide, 3);
   zip->count++;

@@ -8,7 +8,7 @@
 #include "base/text.h"
 
 typedef struct wk_zip_member {
-  const char *name; /* without the folder that all members share, if there is one */
+  const char *name; /* without the folders that all members share, if there are any */
   uint64_t header_offset, stored_size, size;
   uint32_t checksum;
   uint16_t flags, method;
@@ -20,7 +20,7 @@ typedef struct wk_zip {
   wk_arena arena;
   wk_zip_member *members; /* files only, in the directory's order */
   int count;
-  size_t folder_length; /* of that folder, which still precedes each name in memory */
+  size_t folder_length; /* of those folders, which still precede each name in memory */
   wk_map by_name;
   bool has_checksums;
   uint64_t inflated_size; /* of all its compressed members */

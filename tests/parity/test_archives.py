@@ -127,6 +127,39 @@ def test_guards_find_inputs_in_any_container(wick, strict):
         wick.expect_failure(["model.pt2", *words], f"input {name} has the sizes [4]")
 
 
+def test_a_guard_finds_a_negative_key(wick):
+    class Last(torch.nn.Module):
+        def forward(self, layers):
+            assert layers[-1].shape[0] % 2 == 1
+            return layers[-1] + 1
+
+    layers = {-1: torch.randn(5)}
+    save(wick, Last(), layers, dynamic_shapes=({-1: {0: Dim.AUTO}},))
+    wick.expect(["model.pt2"], Last()(layers))
+
+
+@pytest.mark.parametrize("separator", ["/", "\\"])
+def test_an_archive_that_was_unpacked_and_zipped_again(wick, separator):
+    module, x = torch.nn.Linear(3, 2), torch.randn(3)
+    save(wick, module, x)
+    path = wick.folder / "model.pt2"
+    with zipfile.ZipFile(path) as archive:
+        members = {f"unpacked/{name}": archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in {".DS_Store": b"", **members}.items():
+            member = zipfile.ZipInfo(name.replace("/", separator))
+            member.create_system = 3 if separator == "/" else 0
+            archive.writestr(member, content)
+    wick.expect(["model.pt2"], module(x))
+
+
+def test_a_checkpoint_may_hold_a_schedule_and_a_seed(wick):
+    x = torch.randn(3)
+    others = {"milestones": collections.Counter([3]), "seen": {1}, "seed": 2**64 - 1}
+    torch.save({"x": x, "raw": bytearray(b"a"), **others}, wick.folder / "inputs.pt")
+    wick.expect([*wick.write_script("def main(x):\n    return -x\n"), "inputs.pt"], -x)
+
+
 def test_a_guard_on_floats(wick):
     class Squares(torch.nn.Module):
         def forward(self, x):

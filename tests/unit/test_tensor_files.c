@@ -131,6 +131,12 @@ static void a_pickle_cannot_be_cyclic_or_enormous(void **state) {
   for (int i = 0; i < 40; i++) wk_text_printf(&doubling, "q\1h\1\x86");
   unpickle((const uint8_t *)doubling.data, doubling.length);
   assert_failed_with("too large");
+  /* What a call copies counts, even if its result is dropped. */
+  doubling.length = 1 + 20 * strlen("q\1h\1\x86");
+  wk_text_printf(&doubling, "q\1");
+  for (int i = 0; i < 40; i++) wk_text_printf(&doubling, "U\1fh\1R0");
+  unpickle((const uint8_t *)doubling.data, doubling.length);
+  assert_failed_with("too large");
   wk_text_free(&doubling);
 }
 
@@ -140,6 +146,8 @@ static void mix_ups_are_explained(void **state) {
       {"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
       {"\x08\x09\x12\x07pytorch", "ONNX"},
       {"<!doctype html>", "web page"},
+      {"\xff\xfe#", "save it as UTF-8"},
+      {"\x1f\x8b\x08", "gzip"},
       {"PK\3\4 and then nothing", "cut off"},
       {"\x80\x02\x8a\x0a", "pickle"},
   };
