@@ -1,9 +1,9 @@
 /* Python's pickle, protocols 2 to 5, as data only: nothing is imported and nothing runs.
  *
  * A global reads as its dotted name, bytes as a string, a set as a list, and an integer beyond 64
- * bits, such as a seed, as a float. An instance that the
- * caller does not construct reads as a dict of its state, with two more keys: WK_PICKLE_CLASS and
- * WK_PICKLE_ARGUMENTS. Cycles are refused, so the result is safe to walk. */
+ * bits, such as a seed, as a float. An instance that the caller does not construct reads as a dict
+ * of its state, with two more keys: WK_PICKLE_CLASS and WK_PICKLE_ARGUMENTS. Cycles are refused, so
+ * the result is safe to walk. */
 #pragma once
 
 #include "tensor/box.h"

@@ -68,9 +68,11 @@ static bool is_onnx(const wk_blob *blob) {
 }
 
 static bool is_text(const wk_blob *blob) {
-  static const char controls[] = "\t\n\v\f\r\x1b"; /* the last starts a colour code */
-  for (size_t i = 0; i < blob->size && i < TEXT_SAMPLE; i++)
-    if (blob->data[i] < ' ' && !memchr(controls, blob->data[i], strlen(controls))) return false;
+  enum { ESCAPE = 0x1b }; /* starts a colour code */
+  for (size_t i = 0; i < blob->size && i < TEXT_SAMPLE; i++) {
+    uint8_t c = blob->data[i];
+    if (c < ' ' && (c < '\t' || c > '\r') && c != ESCAPE) return false;
+  }
   return true;
 }
 

@@ -67,7 +67,7 @@ static wk_value *emit_container(wk_entry_builder *b, wk_box value, const wk_type
                              made, items->count, type);
 }
 
-/* `weight` is set if the value is a weight, so that a state dict can replace it. */
+/* A parameter or buffer that changes is still a weight, so that a state dict can replace it. */
 static bool add_changing(wk_entry_builder *b, wk_entry_change change, wk_box value,
                          wk_entry_weight place) {
   change.attribute.initial = value;
