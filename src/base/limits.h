@@ -15,6 +15,10 @@ enum {
   /* Types in one another, as in List[List[int]]; and the length of a type's spelling. */
   WK_MAX_TYPE_NESTING = 32,
   WK_MAX_TYPE_LENGTH = 1 << 16,
+  /* The same for a value in a script, where each `x = x, x` doubles it. */
+  WK_MAX_VALUE_TYPE_LENGTH = 1 << 13,
+  /* The bytes of a name in a script, with its dots. */
+  WK_MAX_NAME_LENGTH = 1024,
   /* Functions, subgraphs and decompositions that call one another. */
   WK_MAX_CALL_DEPTH = 128,
 
@@ -27,7 +31,8 @@ enum {
   /* The values of a graph with those of all that it calls, or of a pickle. What is shared counts at
    * each use, since a short file can double that number at every step. */
   WK_MAX_EXPANDED_VALUES = 1 << 24,
-  /* The instructions and kernel calls of a TorchScript archive's __setstate__ methods. */
+  /* The instructions and kernel calls of a TorchScript archive's __setstate__ methods, or of a
+   * parameter's default. */
   WK_MAX_LOADING_STEPS = 1 << 23,
 
   /* The members of a zip may together inflate to this many GiB, plus a multiple of its size. */

@@ -1,5 +1,7 @@
 #include "base/object.h"
 
+#include <inttypes.h>
+
 #include "base/error.h"
 #include "base/vector.h"
 
@@ -28,6 +30,18 @@ void *wk_object_new(size_t size, void (*finalize)(void *self)) {
   if (!wk_scope_adopt(object)) return NULL;
   object->finalize = finalize;
   return object;
+}
+
+void *wk_scope_array(int64_t count, size_t size) {
+  struct array {
+    wk_object object;
+    max_align_t items[];
+  } * made;
+  size_t bytes;
+  if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+    return wk_fail_null(WK_ERR_MEMORY, "an array of %" PRId64 " items is too large", count);
+  made = wk_object_new(sizeof *made + bytes, NULL);
+  return made ? made->items : NULL;
 }
 
 void *wk_retain(void *object) {

@@ -19,6 +19,9 @@ typedef struct wk_object {
 /* A zeroed object of `size` bytes in the innermost scope. Fails if there is no scope. */
 void *wk_object_new(size_t size, void (*finalize)(void *self));
 
+/* Zeroed memory that belongs to the scope. */
+void *wk_scope_array(int64_t count, size_t size);
+
 static inline int wk_references(const void *object) {
   return atomic_load_explicit(&((const wk_object *)object)->references, memory_order_acquire);
 }

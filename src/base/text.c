@@ -85,6 +85,15 @@ static size_t multibyte_length(const unsigned char *at, size_t left) {
   return code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
 }
 
+bool wk_is_utf8(const char *bytes, size_t length) {
+  for (size_t i = 0, step; i < length; i += step) {
+    const unsigned char *at = (const unsigned char *)bytes + i;
+    step = *at < 0x80 ? 1 : multibyte_length(at, length - i);
+    if (step == 0) return false;
+  }
+  return true;
+}
+
 void wk_text_quoted(wk_text *text, const char *bytes, size_t length) {
   wk_text_append(text, "\"", 1);
   for (size_t i = 0, step; i < length; i += step) {

@@ -2,6 +2,8 @@
  * check of `failed` at the end is enough. */
 #pragma once
 
+#include <string.h>
+
 #include "base/common.h"
 
 typedef struct wk_text {
@@ -24,6 +26,19 @@ static inline const char *wk_text_string(const wk_text *text) {
 
 /* strtod in the "C" locale: a host program may have chosen one with a decimal comma. */
 double wk_parse_double(const char *text, const char **end);
+
+/* What follows `prefix` in `text`; NULL if it does not start so. */
+static inline const char *wk_after_prefix(const char *text, const char *prefix) {
+  size_t length = strlen(prefix);
+  return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+static inline bool wk_ends_with(const char *text, const char *ending) {
+  size_t length = strlen(text);
+  return length >= strlen(ending) && strcmp(text + length - strlen(ending), ending) == 0;
+}
+
+bool wk_is_utf8(const char *bytes, size_t length);
 
 /* Whether `word` is one of the words that single spaces separate in `words`. */
 bool wk_words_contain(const char *words, const char *word);

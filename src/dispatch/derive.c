@@ -4,15 +4,11 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "dispatch/dispatch.h"
 #include "dispatch/implementation.h"
 
 typedef enum form { FUNCTIONAL, IN_PLACE, OUT, VIEW_COPY } form;
-
-static bool ends_with(const char *text, const char *end) {
-  size_t length = strlen(text);
-  return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
-}
 
 static int count_outs(const wk_schema *schema) {
   int outs = 0;
@@ -27,8 +23,8 @@ static form form_of(const wk_op *op) {
   if (count_outs(schema) > 0) return OUT;
   const wk_parameter *first = &schema->parameters[0];
   if (first->type->kind != WK_TYPE_TENSOR) return FUNCTIONAL;
-  if (first->written) return ends_with(schema->base_name, "_") ? IN_PLACE : FUNCTIONAL;
-  return ends_with(schema->base_name, "_copy") ? VIEW_COPY : FUNCTIONAL;
+  if (first->written) return wk_ends_with(schema->base_name, "_") ? IN_PLACE : FUNCTIONAL;
+  return wk_ends_with(schema->base_name, "_copy") ? VIEW_COPY : FUNCTIONAL;
 }
 
 static void functional_name(const char *name, form kind, char *out, size_t size) {

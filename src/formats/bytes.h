@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "tensor/box.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are used as files store them");
@@ -24,16 +25,6 @@ static inline void wk_field_append(wk_text *out, uint64_t value, size_t size) {
 
 static inline bool wk_blob_starts_with(const wk_blob *blob, const char *prefix) {
   return blob->size >= strlen(prefix) && memcmp(blob->data, prefix, strlen(prefix)) == 0;
-}
-
-/* What follows `prefix` in `text`; NULL if it does not start so. */
-static inline const char *wk_after_prefix(const char *text, const char *prefix) {
-  return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
-static inline bool wk_ends_with(const char *text, const char *ending) {
-  return strlen(text) >= strlen(ending) &&
-         strcmp(text + strlen(text) - strlen(ending), ending) == 0;
 }
 
 /* Of a dense tensor. */

@@ -9,10 +9,9 @@ typedef struct tensors {
   int count;
 } tensors;
 
-/* Room for `count`, which the scope frees. */
 static tensors new_tensors(int count) {
-  wk_storage *room = wk_storage_new((size_t)count * sizeof(wk_tensor *));
-  return room ? (tensors){room->data, count} : (tensors){0};
+  wk_tensor **room = wk_scope_array(count, sizeof(wk_tensor *));
+  return (tensors){room, room ? count : 0};
 }
 
 static tensors unbox_tensors(wk_box box, const char *name) {

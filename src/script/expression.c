@@ -1,8 +1,6 @@
 /* Lowers expressions: names, displays and f-strings here, the rest by the file for their kind. */
+#include "base/limits.h"
 #include "script/compiler.h"
-
-/* Of its spelling. Each `x = x, x` doubles that. */
-enum { MAX_TYPE_LENGTH = 8192 };
 
 bool wk_compiler_resolve(const wk_compiler *c, const wk_syntax *name, wk_reference *reference) {
   const wk_syntax *root = name;
@@ -133,9 +131,9 @@ wk_value *wk_lower_expression(wk_compiler *c, const wk_syntax *node) {
   wk_source outer;
   if (!wk_compiler_enter(c, node, &outer)) return NULL;
   wk_value *value = lower_by_kind(c, node);
-  if (value && strlen(value->type->text) > MAX_TYPE_LENGTH)
+  if (value && strlen(value->type->text) > WK_MAX_VALUE_TYPE_LENGTH)
     wk_script_fail(node->source, "the type of this value is too large: the limit is %d characters",
-                   MAX_TYPE_LENGTH);
+                   WK_MAX_VALUE_TYPE_LENGTH);
   wk_compiler_leave(c, outer);
   return wk_failed() ? NULL : value;
 }

@@ -48,11 +48,6 @@ static bool implement(extension *e, wk_global *function) {
          keep_handle(e, wk_op_implement(op, &function->graph->callable));
 }
 
-static bool ends_with(const char *text, const char *end) {
-  size_t length = strlen(text);
-  return length >= strlen(end) && wk_same_text(text + length - strlen(end), end);
-}
-
 static bool set_effect(extension *e, const wk_script *script, const wk_syntax *call,
                        const wk_syntax *target, const wk_syntax *effect) {
   if (!target || !effect || effect->next)
@@ -60,7 +55,7 @@ static bool set_effect(extension *e, const wk_script *script, const wk_syntax *c
   if (effect->kind == WK_SYNTAX_KEYWORD) effect = effect->left;
   wk_reference name;
   bool is_ordered =
-      wk_script_resolve(script, effect, &name) && ends_with(name.path, "EffectType.ORDERED");
+      wk_script_resolve(script, effect, &name) && wk_ends_with(name.path, "EffectType.ORDERED");
   if (!is_ordered && !(effect->kind == WK_SYNTAX_CONSTANT && wk_box_is_none(effect->constant)))
     return wk_script_fail(effect->source, "an effect is EffectType.ORDERED or None");
   return keep_object(e, wk_effect_register(wk_script_operator(script, target),
@@ -73,7 +68,8 @@ static bool apply_if_effect(extension *e, const wk_script *script, const wk_synt
   if (callee->kind == WK_SYNTAX_ATTRIBUTE && wk_same_text(callee->text, "register_effect"))
     return set_effect(e, script, call, callee->left, first);
   wk_reference name;
-  if (wk_script_resolve(script, callee, &name) && ends_with(name.path, "._register_effectful_op"))
+  if (wk_script_resolve(script, callee, &name) &&
+      wk_ends_with(name.path, "._register_effectful_op"))
     return set_effect(e, script, call, first, first ? first->next : NULL);
   return true;
 }

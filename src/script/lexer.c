@@ -10,7 +10,7 @@
 #include "base/system.h"
 #include "base/text.h"
 
-enum { TAB_WIDTH = 8, LONGEST_NAME = 1024 };
+enum { TAB_WIDTH = 8 };
 
 /* Measured twice, since indentation whose meaning depends on the width of a tab is an error. */
 typedef struct indentation {
@@ -55,8 +55,8 @@ bool wk_script_may_nest(wk_source source, int depth, int limit) {
 }
 
 bool wk_script_check_name(wk_source source, size_t length) {
-  return length <= LONGEST_NAME ||
-         wk_script_fail(source, "this name is too long: the limit is %d bytes", LONGEST_NAME);
+  return length <= WK_MAX_NAME_LENGTH ||
+         wk_script_fail(source, "this name is too long: the limit is %d bytes", WK_MAX_NAME_LENGTH);
 }
 
 static bool fail(const lexer *l, const char *message) {

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "script/lexer.h"
 
 typedef enum wk_syntax_kind {
@@ -69,12 +70,6 @@ bool wk_parse_statements(wk_span text, wk_arena *arena, wk_syntax **statements);
 bool wk_parse_serialized(wk_span text, wk_arena *arena, wk_syntax **statements);
 
 static inline bool wk_same_text(const char *a, const char *b) { return strcmp(a, b) == 0; }
-
-/* What follows the prefix; NULL if the text does not start with it. */
-static inline const char *wk_after_prefix(const char *text, const char *prefix) {
-  size_t length = strlen(prefix);
-  return strncmp(text, prefix, length) == 0 ? text + length : NULL;
-}
 
 static inline int wk_syntax_count(const wk_syntax *list) {
   int count = 0;

@@ -1,21 +1,7 @@
 #include "dist/sharded/placement.h"
 
-#include <inttypes.h>
-
 #include "base/error.h"
 #include "base/pool.h"
-
-void *wk_scope_array(int64_t count, size_t size) {
-  struct array {
-    wk_object object;
-    max_align_t items[];
-  } * made;
-  size_t bytes;
-  if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
-    return wk_fail_null(WK_ERR_MEMORY, "an array of %" PRId64 " items is too large", count);
-  made = wk_object_new(sizeof *made + bytes, NULL);
-  return made ? made->items : NULL;
-}
 
 static int64_t run_start(const wk_placement *split, int index) {
   return index > 0 ? split->runs[index - 1].end : 0;

@@ -50,9 +50,6 @@ static inline wk_placement wk_placement_whole(int ranks) {
   return (wk_placement){WK_PLACED_WHOLE, ranks};
 }
 
-/* Zeroed memory that belongs to the scope. */
-void *wk_scope_array(int64_t count, size_t size);
-
 /* Lengthens a split, whose `runs` has room, to `end`. */
 void wk_split_extend(wk_placement *split, wk_run *runs, int64_t end, wk_holders holders);
 /* Cuts a dimension of `size` into equal `blocks`, and each of those evenly among the ranks, whose
