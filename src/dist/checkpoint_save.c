@@ -94,13 +94,12 @@ static bool make_index(saver *s, const wk_checkpoint *next, const wk_dict *named
   return !wk_failed();
 }
 
-/* JSON cannot spell every name, and one that it has changed would never be found again. */
-static bool check_names(const saver *s, const wk_dict *named) {
-  const wk_json *listed = wk_json_get(wk_json_parse(s->index.data, s->index.length), "tensors");
-  for (int i = 0; i < named->keys->count && !wk_failed(); i++)
-    if (!wk_json_find(listed, named->keys->at[i].string->text))
+/* JSON cannot spell any other name, and one that it has changed would never be found again. */
+static bool check_names(const wk_dict *named) {
+  for (int i = 0; i < named->keys->count; i++)
+    if (!wk_is_utf8(named->keys->at[i].string->text, named->keys->at[i].string->length))
       return wk_fail(WK_ERR_ARGUMENT, "the name of tensor %d is not UTF-8", i);
-  return !wk_failed();
+  return true;
 }
 
 static bool agree_on_index(saver *s) {
@@ -139,7 +138,7 @@ static void save(saver *s, const char *folder, const wk_dict *named) {
   bool ready = index_path && wk_folder_make(folder) &&
                (!wk_file_exists(index_path) || wk_checkpoint_read_index(folder, &old));
   wk_checkpoint next = {folder, ready ? old.generation + 1 : 0, s->group->size};
-  if (ready && (s->own = wk_box_dict().dict) && make_index(s, &next, named)) check_names(s, named);
+  if (ready && (s->own = wk_box_dict().dict) && make_index(s, &next, named)) check_names(named);
   const char *path = wk_failed() ? NULL : wk_checkpoint_file_path(&next, s->group->rank);
   const wk_list *stale = files_to_remove(&old, s->group);
   if (!agree_on_index(s)) return;

@@ -8,6 +8,8 @@
 enum { LENGTH_SIZE = 8 };
 
 /* "C128" is Wick's own: the format has no name for complex128. */
+static const char metadata_key[] = "__metadata__";
+
 static const char *const dtype_names[WK_DTYPE_LIMIT] = {
     [WK_BOOL] = "BOOL",   [WK_UINT8] = "U8",    [WK_INT8] = "I8",       [WK_INT16] = "I16",
     [WK_INT32] = "I32",   [WK_INT64] = "I64",   [WK_FLOAT16] = "F16",   [WK_BFLOAT16] = "BF16",
@@ -72,7 +74,7 @@ wk_box wk_safetensors_read(wk_blob *blob, wk_storage_kind kind) {
   wk_box tensors = wk_box_dict();
   uint64_t unclaimed = blob->size - start;
   for (wk_json_member entry = {0}; wk_json_next(header, &entry);) {
-    if (strcmp(entry.key, "__metadata__") == 0) continue;
+    if (strcmp(entry.key, metadata_key) == 0) continue;
     wk_tensor *tensor = read_tensor(entry.value, data, &unclaimed, kind);
     if (!tensor) return wk_error_prefix("tensor %s", entry.key), WK_INVALID;
     wk_box name = wk_box_text(entry.key);
@@ -109,7 +111,18 @@ static wk_text make_header(const wk_dict *tensors) {
   return out;
 }
 
+static bool check_names(const wk_list *names) {
+  for (int i = 0; i < names->count; i++) {
+    const wk_string *name = names->at[i].string;
+    if (!wk_is_utf8(name->text, name->length) || strcmp(name->text, metadata_key) == 0)
+      return wk_fail(WK_ERR_ARGUMENT, "a safetensors file cannot hold a tensor named '%s'",
+                     name->text);
+  }
+  return true;
+}
+
 bool wk_safetensors_write(wk_writer *file, const wk_dict *tensors) {
+  if (!check_names(tensors->keys)) return false;
   wk_text header = make_header(tensors);
   wk_writer_append(file, &(uint64_t){header.length}, LENGTH_SIZE);
   wk_writer_append(file, header.data, header.length);

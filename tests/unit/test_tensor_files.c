@@ -56,6 +56,17 @@ static void what_is_written_is_read_back(void **state) {
   assert_failed_with("holds one tensor");
 }
 
+static void a_name_that_safetensors_would_lose_is_refused(void **state) {
+  static const char *const names[] = {"__metadata__", "caf\xe9"};
+  for (int i = 0; i < WK_COUNT(names); i++) {
+    wk_box one = wk_box_dict();
+    wk_dict_set(one.dict, wk_box_text(names[i]), wk_box_tensor(table(WK_FLOAT32)));
+    assert_false(wk_tensor_file_write("lost.safetensors", one.dict));
+    assert_failed_with("cannot hold a tensor named");
+    assert_false(wk_file_exists("lost.safetensors"));
+  }
+}
+
 static void a_file_is_written_whole_or_not_at_all(void **state) {
   assert_true(wk_file_write("kept", "old", 3));
   int files = wk_test_scratch_files();
@@ -189,6 +200,7 @@ static void any_allocation_may_fail(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       WK_TEST(what_is_written_is_read_back),
+      WK_TEST(a_name_that_safetensors_would_lose_is_refused),
       WK_TEST(a_file_is_written_whole_or_not_at_all),
       WK_TEST(a_pipe_is_read_to_its_end),
       WK_TEST(numpy_layouts_and_dtypes_are_understood),
