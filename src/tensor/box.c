@@ -14,7 +14,14 @@ wk_box wk_scope_end_box(wk_scope scope, wk_box result) {
   return result;
 }
 
+static bool check_items(const void *items, size_t count) {
+  return items || count == 0 || wk_fail(WK_ERR_ARGUMENT, "the items to box are NULL");
+}
+
 wk_box wk_box_string(const char *text, size_t length) {
+  if (!check_items(text, length)) return WK_INVALID;
+  if (length > PTRDIFF_MAX)
+    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "a string cannot have %zu bytes", length);
   wk_string *string = wk_object_new(sizeof *string + length + 1, NULL);
   if (!string) return WK_INVALID;
   string->length = length;
@@ -58,8 +65,9 @@ static void finalize_list(void *self) {
   }
 }
 
-static wk_list *new_list(int capacity) {
+static wk_list *new_list(const void *items, int capacity) {
   if (capacity < 0) return wk_fail_null(WK_ERR_ARGUMENT, "a list cannot have %d items", capacity);
+  if (!check_items(items, (size_t)capacity)) return NULL;
   wk_list *list = wk_object_new(sizeof *list, finalize_list);
   return list && WK_RESERVE(list, capacity) ? list : NULL;
 }
@@ -79,8 +87,8 @@ bool wk_list_set(wk_list *list, int index, wk_box item) {
 }
 
 static wk_box sequence(wk_box_kind kind, const wk_box *items, int count) {
-  wk_list *list = new_list(count);
-  for (int i = 0; i < count; i++)
+  wk_list *list = new_list(items, count);
+  for (int i = 0; list && i < count; i++)
     if (!wk_list_append(list, items[i])) return WK_INVALID;
   return wk_box_object(kind, list);
 }
@@ -89,7 +97,7 @@ wk_box wk_box_list(const wk_box *items, int count) { return sequence(WK_BOX_LIST
 wk_box wk_box_tuple(const wk_box *items, int count) { return sequence(WK_BOX_TUPLE, items, count); }
 
 wk_box wk_box_ints(int count, const int64_t *values) {
-  wk_list *list = new_list(count);
+  wk_list *list = new_list(values, count);
   for (int i = 0; list && i < count; i++) list->at[list->count++] = wk_box_int(values[i]);
   return wk_box_object(WK_BOX_LIST, list);
 }

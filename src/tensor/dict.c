@@ -23,19 +23,29 @@ wk_box wk_box_dict(void) {
   return wk_box_object(WK_BOX_DICT, made ? dict : NULL);
 }
 
-/* Keys that wk_box_same finds equal add the same to the hash. */
-static void hash_scalar(wk_hash *hash, wk_box key) {
+static void hash_real(wk_hash *hash, double real) {
+  if (!isnan(real)) wk_hash_bytes(hash, &real, sizeof real);
+}
+
+/* Keys that wk_box_same finds equal add the same to the hash. Lists and dicts, which may change,
+ * add nothing. */
+static void hash_key(wk_hash *hash, wk_box key, int depth) {
+  enum { DEEPEST = 16 };
   if (key.kind == WK_BOX_STRING) wk_hash_bytes(hash, key.string->text, key.string->length);
-  if (key.kind == WK_BOX_INT || (key.kind == WK_BOX_FLOAT && !isnan(key.real)))
-    wk_hash_word(hash, (uint64_t)key.integer);
+  if (key.kind == WK_BOX_BOOL) wk_hash_word(hash, key.boolean);
+  if (key.kind == WK_BOX_INT) wk_hash_word(hash, (uint64_t)key.integer);
+  if (key.kind == WK_BOX_FLOAT || key.kind == WK_BOX_COMPLEX) hash_real(hash, key.parts[0]);
+  if (key.kind == WK_BOX_COMPLEX) hash_real(hash, key.parts[1]);
+  if (key.kind == WK_BOX_TENSOR || key.kind == WK_BOX_OPAQUE)
+    wk_hash_word(hash, (uintptr_t)key.object);
+  for (int i = 0; key.kind == WK_BOX_TUPLE && depth < DEEPEST && i < key.list->count; i++)
+    hash_key(hash, key.list->at[i], depth + 1);
 }
 
 /* The slot that has the key's position, or the empty one where that belongs. */
 static int *find_slot(const wk_dict *dict, wk_box key) {
   wk_hash hash = {0};
-  hash_scalar(&hash, key);
-  for (int i = 0; key.kind == WK_BOX_TUPLE && i < key.list->count; i++)
-    hash_scalar(&hash, key.list->at[i]);
+  hash_key(&hash, key, 0);
   for (size_t i = hash.low;; i++) {
     int *slot = &dict->slots[i & (dict->slot_count - 1)];
     if (*slot < 0 || wk_box_same(dict->keys->at[*slot], key)) return slot;

@@ -136,6 +136,9 @@ static void wrong_arguments_are_named(void **state) {
   assert_error(WK_ERR_ARGUMENT, "no item 2");
   assert_null(wk_unbox_string(WK_NONE, NULL));
   assert_error(WK_ERR_ARGUMENT, "not None");
+  wk_box of_nothing[] = {wk_box_string(NULL, 1), wk_box_list(NULL, 1), wk_box_ints(1, NULL)};
+  assert_false(wk_box_ok(of_nothing[0]) || wk_box_ok(of_nothing[1]) || wk_box_ok(of_nothing[2]));
+  assert_error(WK_ERR_ARGUMENT, "are NULL");
   assert_false(wk_box_ok(wk_operator_call(NULL, NULL, 0)));
   assert_error(WK_ERR_ARGUMENT, "'name' is NULL");
   assert_int_equal(wk_allocator_set(NULL), WK_ERR_ARGUMENT);
