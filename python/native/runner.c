@@ -182,8 +182,12 @@ static wk_box fit_number(const wk_port *port, wk_box number) {
   return wk_box_tensor(tensor);
 }
 
-static wk_box read_input(const wk_port *port, PyObject *object, py_library *library) {
+static wk_box read_input(const wk_program *program, const wk_port *port, PyObject *object,
+                         py_library *library) {
   wk_box box = py_box_in(object, library);
+  /* It would become a tensor, and a method that takes a union would mistake it for one. */
+  if (wk_box_is_number(box) && port->kind == WK_KIND_TENSOR && wk_program_method(program))
+    return WK_FAIL_BOX(WK_ERR_ARGUMENT, "it must be a tensor, not a number");
   if (wk_box_is_number(box)) return fit_number(port, box);
   if (box.kind == WK_BOX_TENSOR && port->written && wk_storage_is_constant(box.tensor->storage))
     return WK_FAIL_BOX(WK_ERR_ARGUMENT, "the program writes it, but it is read-only or a copy");
@@ -200,7 +204,7 @@ static wk_list *read_inputs(const wk_program *program, PyObject *leaves, py_libr
   for (int i = 0; inputs && i < count; i++) {
     const wk_port *port = &program->ports[WK_ROLE_INPUT].at[i];
     PyObject *leaf = PyTuple_GetItem(leaves, i);
-    wk_box input = leaf ? read_input(port, leaf, library) : WK_INVALID;
+    wk_box input = leaf ? read_input(program, port, leaf, library) : WK_INVALID;
     if (wk_box_ok(input) && wk_list_append(inputs, input)) continue;
     wk_error_prefix("input '%s'", port->name);
     return NULL;

@@ -6,6 +6,7 @@ number of an input or output, or None for an input that the export froze.
 
 import json
 import sys
+import warnings
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import itemgetter
@@ -123,9 +124,12 @@ class ScriptArguments:
         if path in self.positions:
             leaves[self.positions[path]] = value
         elif isinstance(value, Mapping):
-            # A key that the code never names has no input.
-            for key in filter(lambda key: f"{path}.{key}" in self.positions, value):
-                self.collect(value[key], f"{path}.{key}", leaves)
+            for key, item in value.items():
+                if f"{path}.{key}" in self.positions:
+                    self.collect(item, f"{path}.{key}", leaves)
+                else:
+                    message = f"{path}[{key!r}] is left out, as the model's code never names it"
+                    warnings.warn(message, stacklevel=5)
         elif isinstance(value, tuple | list):
             for index, item in enumerate(value):
                 self.collect(item, f"{path}.{index}", leaves)

@@ -27,10 +27,14 @@ def test_arguments_and_results_nest_as_in_pytorch():
     scripted, file, x = torch.jit.script(Nested()), io.BytesIO(), torch.randn(3)
     torch.jit.save(scripted, file)
     model = wick.load(file.getvalue())
-    for args in [({"x": x, "unread": x}, [x, 2 * x]), ({"x": x}, [], (x, 3))]:
+    for args in [({"x": x}, [x, 2 * x]), ({"x": x}, [], (x, 3))]:
         torch.testing.assert_close(model(*args), scripted(*args))
     with pytest.raises(TypeError, match=r"no input parts\.16"):
         model({"x": x}, [x] * 17)
+    with pytest.warns(UserWarning, match=r"batch\['unread'\] is left out"):
+        model({"x": x, "unread": x}, [])
+    with pytest.raises(wick.ArgumentError, match="a tensor, not a number"):
+        model({"x": 1.5}, [])
 
 
 def test_attributes_are_state():
