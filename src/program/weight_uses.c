@@ -8,6 +8,7 @@
 
 #include "dispatch/dispatch.h"
 #include "dispatch/kernel.h"
+#include "plan/window.h"
 #include "program/rehearsal.h"
 #include "subclasses/weight_use.h"
 #include "tensor/wrapper.h"
@@ -69,7 +70,20 @@ static void note_use(finder *f, const wk_weight_operand *operand) {
 
 /* ---- The trace ---- */
 
+/* What replaces a weight has a storage of its own, in which as_strided would find other values. */
+static void note_if_strided(finder *f, const wk_op *op, const wk_tensor *self) {
+  if (!self || !wk_after_prefix(op->schema->name, "aten::as_strided")) return;
+  const wk_storage *storage = self->storage;
+  for (int i = first_on(f->uses, storage); lies_on(f->uses, i, storage); i++) {
+    wk_weight_use *use = &f->uses->at[i];
+    if (wk_window_covers(&use->weight->geo, storage->bytes)) continue;
+    use->channel_dim = -1;
+    if (use->order == UNUSED) use->order = f->used++;
+  }
+}
+
 static wk_box watch_call(wk_mode *mode, const wk_op *op, const wk_box *args, int count) {
+  if (count > 0) note_if_strided((finder *)mode, op, wk_unbox_tensor(args[0]));
   wk_weight_operand operand;
   if (wk_weight_operand_of(op, args, &operand)) note_use((finder *)mode, &operand);
   wk_mode_push(mode);
@@ -107,6 +121,7 @@ static void scan_callees(finder *f, const wk_box *args, int count, int depth) {
 static wk_box scan_operator(finder *f, const wk_op *op, const wk_box *args, int count, int depth) {
   const wk_schema *schema = op->schema;
   if (wk_schema_takes_function(schema)) scan_callees(f, args, count, depth);
+  if (count > 0) note_if_strided(f, op, wk_unbox_tensor(args[0]));
   for (int i = 0; i < WK_COUNT(users); i++) {
     wk_tensor *weight =
         strcmp(schema->name, users[i].name) == 0 ? wk_unbox_tensor(args[users[i].operand]) : NULL;

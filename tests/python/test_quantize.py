@@ -96,6 +96,23 @@ def test_only_weights_of_products_and_tables_are_chosen(language):
     assert 50_000 < summary["weight_bytes"] < 56_000
 
 
+class Peeking(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(2, 64, 64)[1])
+
+    def forward(self, x):
+        return x @ self.weight + self.weight.as_strided([64], [1], 64)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:No complete tensor")
+def test_a_weight_whose_whole_storage_is_read_stays_as_it_is(tmp_path):
+    model, x = Peeking(), torch.randn(3, 64)
+    torch.jit.script(model).save(tmp_path / "m.pt")
+    for path in [save(model, (x,), tmp_path / "m.pt2", False), tmp_path / "m.pt"]:
+        assert error(wick.load(path, quantize="int8")(x), model(x)) < 1e-6
+
+
 def test_a_quantized_weight_is_not_saved(language, tmp_path):
     with pytest.raises(wick.Error, match="is a QuantizedWeight"):
         wick.load(language[2], quantize="int8").save_weights(tmp_path / "w.safetensors")
