@@ -9,7 +9,8 @@
  *
  * A *collective* function is called by every rank of the group, in the same order. If it fails on
  * one rank, or an error is pending there, or the ranks' calls do not match, it fails on all with
- * that cause: no rank is left waiting, and the group stays usable. Wick never ends the job itself.
+ * that cause: no rank is left waiting, and the group stays usable. Only ranks that wait for each
+ * other in two different groups wait for ever. Wick never ends the job itself.
  *
  * A group and its subgroups are a family. They fail together, and are for one thread at a time. */
 #ifndef WICK_DIST_H
@@ -52,7 +53,8 @@ WK_API int wk_group_rank(const wk_group *group);
 WK_API int wk_group_size(const wk_group *group);
 
 /* Gives the group the name by which operators find it, which is copied: the `group_name` of an
- * exported program's `_c10d_functional` calls. PyTorch calls its default group "0". */
+ * exported program's `_c10d_functional` calls. PyTorch calls its default group "0". Names that
+ * start with "wick." are refused. */
 WK_API wk_status wk_group_set_name(wk_group *group, const char *name);
 
 /* Collective: fails on every rank, with the cause, if an error is pending on any or its `status` is
@@ -118,13 +120,14 @@ WK_API wk_status wk_group_save_checkpoint(wk_group *group, const char *folder,
                                           const char *const *names, wk_tensor *const *tensors,
                                           int count);
 /* Collective: fills the tensors, in place, with those saved under their names. The number of ranks
- * and the shardings may differ from those that saved. If the checkpoint does not fit, or is damaged
- * or absent, no tensor changes. */
+ * and the shardings may differ from those that saved. If the checkpoint does not fit, or is absent
+ * or cut off, no tensor changes. The elements have no checksum. */
 WK_API wk_status wk_group_load_checkpoint(wk_group *group, const char *folder,
                                           const char *const *names, wk_tensor *const *tensors,
                                           int count);
 
-/* The same for all of a runner's state: in training, the parameters and the optimizer's. */
+/* The same for all of a runner's state: in training, the parameters and the optimizer's. A
+ * TorchScript method that assigns attributes is refused. */
 WK_API wk_status wk_runner_save_checkpoint(const wk_runner *runner, wk_group *group,
                                            const char *folder);
 WK_API wk_status wk_runner_load_checkpoint(wk_runner *runner, wk_group *group, const char *folder);
