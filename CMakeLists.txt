@@ -71,6 +71,9 @@ add_library(wick_static STATIC $<TARGET_OBJECTS:wick_objects> ${kernel_objects})
 target_link_libraries(wick_static PUBLIC wick_settings)
 add_library(wick_shared SHARED $<TARGET_OBJECTS:wick_objects> ${kernel_objects})
 target_link_libraries(wick_shared PRIVATE wick_settings)
+# The operator table and the compiled decompositions last as long as the process, so a host that
+# unloads a plug-in and loads it again would lose them each time.
+target_link_options(wick_shared PRIVATE LINKER:-z,nodelete)
 set_target_properties(wick_static wick_shared PROPERTIES OUTPUT_NAME wick)
 include(cmake/Public.cmake)
 include(cmake/Plugins.cmake)

@@ -100,6 +100,29 @@ def test_the_manual_page_has_every_option(shell):
         assert options and [option for option in options if option not in page] == []
 
 
+def test_a_host_that_unloads_and_reloads_the_library_loses_no_memory(shell):
+    (shell.folder / "host.c").write_text(r"""
+        #include <dlfcn.h>
+        #include <malloc.h>
+        #include <stdio.h>
+        #include <wick/wick.h>
+        #define FIND(name) ((__typeof__(&name))dlsym(library, #name))
+        int main(int count, char **words) {
+          for (int i = 0; i < 20; i++) {
+            void *library = dlopen(words[1], RTLD_NOW);
+            wk_program *program;
+            if (FIND(wk_program_load)(words[2], NULL, &program)) return 1;
+            FIND(wk_program_free)(program);
+            dlclose(library);
+            printf("%zu\n", mallinfo2().uordblks);
+          }
+        }
+    """)
+    shell("cc host.c $(pkg-config --cflags wick) -ldl")
+    used = [int(line) for line in shell(f"./a.out {shell.libraries}/libwick.so {DIGITS}").split()]
+    assert used[-1] - used[9] < 100_000
+
+
 def test_only_libwick_dist_links_mpi_and_it_needs_nothing_of_wicks(shell):
     assert "libmpi" not in shell(f"readelf -d {shell.libraries}/libwick.so $(which wick)")
     assert "libmpi" in shell(f"readelf -d {shell.libraries}/libwick_dist.so")
