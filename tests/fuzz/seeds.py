@@ -36,12 +36,18 @@ def all_members(ending: str) -> Iterator[bytes]:
         yield from members(archive, ending)
 
 
+def bytes_of(literal: str) -> bytes:
+    """C's \\u escapes are characters, in UTF-8, and its other escapes are bytes."""
+    literal = re.sub(r"\\\\|\\u(\w{4})", lambda m: chr(int(m[1], 16)) if m[1] else m[0], literal)
+    return literal.encode().decode("unicode_escape").encode("latin-1")
+
+
 def strings_in(*patterns: str) -> list[bytes]:
     """The string literals of C files."""
     paths = [path for pattern in patterns for path in sorted(ROOT.glob(pattern))]
     text = re.sub(r'"\s*\n\s*"', "", "".join(path.read_text() for path in paths))
     literals = re.findall(r'"((?:[^"\\\n]|\\.)*)"', text)
-    return [literal.encode().decode("unicode_escape").encode("latin-1") for literal in literals]
+    return [bytes_of(literal) for literal in literals]
 
 
 def zips() -> Iterator[bytes]:
