@@ -119,8 +119,8 @@ const wk_sparse_table WK_ISA(wk_sparse) = {
     .depth = DEPTH,
     .fewest_panels = PANELS < 4 ? PANELS : 4,
     .most_panels = PANELS,
-    /* Measured with AVX2. The others may have fewer loads for each FMA, so theirs is cautious. */
-    .element_cost = WK_LANES == 8 ? 1.35f : 2,
+    /* Measured on x86-64. Other processors may have fewer loads for each FMA. */
+    .element_cost = WK_LANES >= 8 ? 1.35f : 2,
     .find_nonzeros = find_nonzeros,
     .multiply = {multiply_1, multiply_2, multiply_3, multiply_4, multiply_5, multiply_6},
     .are_finite = are_finite};

@@ -6,6 +6,7 @@
 enum {
   LEFT_BLOCK_BYTES = 256 << 10, /* half of the smallest L2 in common use */
   RIGHT_BLOCK_BYTES = 64 << 10,
+  LEAST_DEPTH_LIMIT = 512, /* for AVX-512's wide panels, which come with a larger L2 */
   /* A tile that is alone on its panel reads each byte once, and does best on long streams. */
   STREAM_BYTES = 512 << 10,
   STREAM_PREFETCH_BYTES = 2 << 10,
@@ -41,6 +42,7 @@ static int64_t choose_block_depth(const wk_gemm *gemm) {
   bool streams = gemm->tiles == 1 && gemm->right_is_packed;
   int64_t limit = (streams ? STREAM_BYTES : RIGHT_BLOCK_BYTES) /
                   wk_max(panel_row_bytes(gemm->routines), WK_CACHE_LINE);
+  limit = wk_max(limit, LEAST_DEPTH_LIMIT);
   if (gemm->depth <= limit) return wk_max(gemm->depth, 1);
   return wk_round_up(wk_run_length(gemm->depth, limit), 16);
 }

@@ -12,9 +12,10 @@ enum {
   /* Operations that outweigh a hand-off to another thread. */
   GRAIN_FLOPS = 200000,
   /* Each part fetches its panels anew, which costs as much as multiplying them with this many
-   * items. It fetches its items too, and those from another core if the panels are shared out. */
+   * items. It fetches its items too, and those from another core if the panels are shared out,
+   * which costs as much as multiplying them with this many channels. */
   PANEL_FETCH_ITEMS = 12,
-  ITEM_FETCH_PANELS = 4,
+  ITEM_FETCH_CHANNELS = 64,
 };
 /* Winograd rounds a little worse, so it has to win clearly. */
 static const double WINOGRAD_MARGIN = 0.8;
@@ -66,7 +67,7 @@ typedef struct convolution_state {
 } convolution_state;
 
 /* Of the cuts that suit the cache, finds those with which the busiest thread finishes soonest. */
-static void divide_work(method *how, int64_t threads) {
+static void divide_work(method *how, int64_t panel_width, int64_t threads) {
   const wk_convolution_extent *extent = &how->extent;
   int64_t fewest = wk_ceil_div(extent->items, extent->item_limit);
   int64_t most = wk_min(fewest + threads - 1, wk_max(extent->items / WK_LEAST_PART_ITEMS, fewest));
@@ -74,8 +75,9 @@ static void divide_work(method *how, int64_t threads) {
   for (int64_t item_cuts = fewest; item_cuts <= most; item_cuts++)
     for (int64_t panel_cuts = 1; panel_cuts <= wk_min(extent->panels, threads); panel_cuts++) {
       double items = (double)extent->items / (double)item_cuts + PANEL_FETCH_ITEMS;
-      double panels = (double)wk_ceil_div(extent->panels, panel_cuts) + ITEM_FETCH_PANELS;
-      double time = (double)wk_ceil_div(item_cuts * panel_cuts, threads) * items * panels;
+      int64_t channels = wk_ceil_div(extent->panels, panel_cuts) * panel_width;
+      double time = (double)wk_ceil_div(item_cuts * panel_cuts, threads) * items *
+                    (double)(channels + ITEM_FETCH_CHANNELS);
       if (time >= best) continue;
       best = time;
       how->item_cuts = item_cuts;
@@ -85,7 +87,8 @@ static void divide_work(method *how, int64_t threads) {
 
 static size_t prepare_method(method *how, const wk_call *call, const wk_convolution *conv) {
   how->extent = how->algorithm->measure(conv);
-  divide_work(how, (int64_t)fmin(call->threads, 1 + wk_convolution_flops(call) / GRAIN_FLOPS));
+  int64_t threads = (int64_t)fmin(call->threads, 1 + wk_convolution_flops(call) / GRAIN_FLOPS);
+  divide_work(how, conv->panel_width, threads);
   return how->algorithm->scratch_size(conv, wk_ceil_div(how->extent.items, how->item_cuts));
 }
 
