@@ -78,8 +78,9 @@ WK_API wk_tensor *wk_wrapper_inner(wk_tensor *wrapper, const char *name);
 /* Fills in all of `parts`, whose `size` the caller sets, but the sizes, the strides and
  * requires_grad. What it points to lasts as an inner tensor does. False on failure. */
 WK_API bool wk_wrapper_flatten(wk_tensor *wrapper, wk_wrapper_parts *parts);
-/* Its inverse, which is mostly given other inner tensors. The outer sizes and strides may be None,
- * for those of the first inner tensor, unless one of the inner tensors has no data. */
+/* Its inverse, which is mostly given other inner tensors. Only a class's own code may change their
+ * number or the metadata. The outer sizes and strides may be None, for those of the first inner
+ * tensor, unless one of the inner tensors has no data. */
 WK_API wk_tensor *wk_wrapper_unflatten(const wk_wrapper_parts *parts, wk_box sizes, wk_box strides);
 
 /* ---- For hooks ---- */

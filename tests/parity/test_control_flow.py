@@ -133,6 +133,14 @@ def write_through_a_view(x, y):
         pytest.param(lambda x, y: y.view(torch.int16) + 1, id="narrower view"),
         pytest.param(lambda x, y: torch.view_as_complex(y.view(2, 2)).imag * 2, id="wider view"),
         pytest.param(write_through_a_view, id="write"),
+        pytest.param(lambda x, y: torch.complex(y, y) * x[0].double(), id="complex promotion"),
+        pytest.param(lambda x, y: x.sum().double().type_as(y.view(2, 2)), id="type_as"),
+        pytest.param(lambda x, y: (torch.eye(3, 4).to(x.double()) + y).sum(), id="to a batch's"),
+        pytest.param(lambda x, y: x.masked_fill(x > 0, y.sum()), id="masked_fill"),
+        pytest.param(lambda x, y: y.clone().fill_(x[1]), id="fill_"),
+        pytest.param(lambda x, y: y.clone().view(2, 2).t_() + x[:2], id="t_"),
+        pytest.param(lambda x, y: y[:, None].clone().squeeze_(1) + x, id="squeeze_"),
+        pytest.param(lambda x, y: y.clone().unsqueeze_(0), id="unsqueeze_"),
     ],
 )
 def test_vmap_of_any_operator(wick, example):

@@ -77,6 +77,7 @@ PROGRAMS = {
     "while_loop": (doubled_until_large, in_python_until_large),
     "regions": (own_neighbours, None),
     "vmap": (torch.vmap(lambda row: row.cumsum(0) * row.sum()), None),
+    "vmap_restrided": (torch.vmap(lambda row: row.sin().view(2, 2).t_() * row[:2]), None),
     "no_grad": (frozen_scale, None),
     "autocast": (narrowed, None),
     "written_input": (written_input, None),

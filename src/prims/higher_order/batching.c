@@ -14,8 +14,12 @@
 /* Elementwise, though their schemas do not say so. */
 static const char also_pointwise[] =
     "__and__ __or__ __xor__ __iand__ __ior__ __ixor__ __lshift__ __rshift__ _to_copy contiguous "
-    "copy_ detach fill_ floor_divide full_like gelu lift_fresh_copy masked_fill masked_fill_ "
-    "ones_like to type_as where zero_ zeros_like";
+    "copy_ detach detach_ fill_ floor_divide full_like gelu lift_fresh_copy masked_fill "
+    "masked_fill_ ones_like where zero_ zeros_like";
+/* These read only the dtype of their other operand, so it does not broadcast. */
+static const char converting[] = "to type_as";
+/* These could make one example reach into the next. */
+static const char changing_storage[] = "resize_ resize_as_ set_";
 /* These read no element of their first operand. */
 static const char reading_metadata[] =
     "_assert_tensor_metadata new_empty new_full new_ones new_zeros sym_numel sym_size sym_stride";
@@ -92,13 +96,21 @@ static bool promotes_alike(const batch *b) {
     for (int j = 0; b->depths[i] && example_rank(b, i) == 0 && j < b->leaves.list->count; j++) {
       if (!is_tensor(b, j)) continue;
       wk_dtype own = leaves[i].tensor->geo.dtype, other = leaves[j].tensor->geo.dtype;
-      if (own != other && wk_dtype_category(own) == wk_dtype_category(other)) return false;
+      bool are_inexact = !wk_dtype_is_exact(own) && !wk_dtype_is_exact(other);
+      if (own != other && (are_inexact || wk_dtype_category(own) == wk_dtype_category(other)))
+        return false;
     }
   return true;
 }
 
+/* What fill_ and masked_fill write must have no dimensions. */
+static bool has_batched_value(const batch *b) {
+  int at = wk_schema_find_parameter(b->op->schema, "value");
+  return at >= 0 && at < b->leaves.list->count && b->depths[at];
+}
+
 static bool is_pointwise(const batch *b) {
-  if (b->op->schema->result_type->kind != WK_TYPE_TENSOR) return false;
+  if (b->op->schema->result_type->kind != WK_TYPE_TENSOR || has_batched_value(b)) return false;
   return (b->op->facts & WK_OP_POINTWISE || wk_words_contain(also_pointwise, b->name)) &&
          promotes_alike(b);
 }
@@ -233,11 +245,24 @@ static wk_box call_on_others(const batch *b, wk_box results) {
   return wk_failed() ? WK_INVALID : joined;
 }
 
+/* After an operator such as t_ has changed the first example, which is only a view of the batch. */
+static wk_box restride_batch(batch *b, wk_box first) {
+  const wk_tensor *view = wk_unbox_tensor(spread_view(b, first));
+  if (!view) return WK_INVALID;
+  return WK_CALL("aten::as_strided_", b->leaves.list->at[0],
+                 wk_box_ints(view->geo.rank, view->geo.sizes),
+                 wk_box_ints(view->geo.rank, view->geo.strides), wk_box_int(view->geo.offset));
+}
+
 static wk_box call_on_examples(batch *b, bool only_first_is_batched) {
   if (wk_geometry_numel(&b->shape) == 0)
     return WK_FAIL_BOX(WK_ERR_UNSUPPORTED, "%s cannot run on an empty batch", b->op->schema->name);
+  bool restrides = b->op->facts & WK_OP_CHANGES_METADATA;
+  if (restrides && (!only_first_is_batched || wk_words_contain(changing_storage, b->name)))
+    return WK_FAIL_BOX(WK_ERR_UNSUPPORTED, "%s cannot run on a batch", b->op->schema->name);
   wk_box first = call_on_example(b, 0), results = wk_tree_flatten(first);
   if (wk_failed()) return WK_INVALID;
+  if (restrides) return restride_batch(b, first);
   if (wk_words_contain(reading_metadata, b->name)) return wk_tree_map(first, repeat_result, b);
   if (only_first_is_batched && are_views_of_first_operand(b, results))
     return wk_tree_map(first, spread_view, b);
@@ -252,6 +277,9 @@ static wk_box apply(batch *b) {
   bool only_first = b->batched_count == 1 && b->depths[0];
   int dims = only_first ? find_dims(b) : -1;
   if (is_pointwise(b)) return call_aligned(b, largest_example_rank(b, 0));
+  if (wk_words_contain(converting, b->name) && is_tensor(b, 0) &&
+      wk_geometry_has_sizes(&b->shape, b->depths[0], b->leaves.list->at[0].tensor->geo.sizes))
+    return call_aligned(b, 0);
   if (is_lookup(b)) return call_aligned(b, largest_example_rank(b, 1));
   if (only_first && example_rank(b, 0) && wk_words_contain(on_last_dims, b->name))
     return call_aligned(b, 0);
