@@ -21,7 +21,8 @@ def level_range(dtype: int) -> tuple[int, int]:
     if dtype == torch.int16:
         return -32768, 32767
     if dtype != torch.int32:
-        raise RuntimeError(f"levels must be uint8, int8, int16 or int32, not dtype number {dtype}")
+        name = torch.ops.wick.dtype_name(dtype)
+        raise RuntimeError(f"levels must be uint8, int8, int16 or int32, not {name}")
     return -2147483648, 2147483647
 
 

@@ -30,7 +30,8 @@ PER_TENSOR_AFFINE = 0
 
 def level_dtype(dtype: int) -> int:
     if dtype not in [QINT8, QUINT8, QINT32]:
-        raise RuntimeError(f"expected quint8, qint8 or qint32, not dtype number {dtype}")
+        name = torch.ops.wick.dtype_name(dtype)
+        raise RuntimeError(f"expected quint8, qint8 or qint32, not {name}")
     return torch.int8 if dtype == QINT8 else torch.uint8 if dtype == QUINT8 else torch.int32
 
 

@@ -141,14 +141,12 @@ bool wk_pt2_open_weights(wk_pt2_weights *weights) {
 bool wk_pt2_read_dtype(const wk_json *number, wk_dtype *dtype) {
   /* The archive counts from 1, and has its own numbers from bfloat16 on. */
   enum { BFLOAT16 = 13, FIRST_RARE = 28 };
-  static const char *const rare[] = {"uint16",          "float8_e4m3fn",   "float8_e5m2",
-                                     "float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu",
-                                     "uint32",          "uint64"};
+  static const int rare[] = {27, 24, 23, 26, 25, 44, 28, 29}; /* uint16, float8s, uint32, uint64 */
   int64_t code = wk_json_int(number);
   if (code == BFLOAT16) return *dtype = WK_BFLOAT16, true;
   if (code > 0 && code < BFLOAT16) return wk_dtype_from_number(code - 1, dtype);
   if (code >= FIRST_RARE && code < FIRST_RARE + WK_COUNT(rare))
-    return wk_fail(WK_ERR_UNSUPPORTED, "Wick lacks the dtype %s", rare[code - FIRST_RARE]);
+    return wk_dtype_from_number(rare[code - FIRST_RARE], dtype);
   return wk_fail(WK_ERR_UNSUPPORTED, "the dtype numbered %lld is unknown", (long long)code);
 }
 

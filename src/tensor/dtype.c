@@ -51,6 +51,14 @@ bool wk_dtype_from_name(const char *name, wk_dtype *dtype) {
 }
 
 bool wk_dtype_from_number(int64_t number, wk_dtype *dtype) {
+  static const char *const lacking[] = {
+      [8] = "complex32",        [12] = "qint8",          [13] = "quint8",
+      [14] = "qint32",          [16] = "quint4x2",       [17] = "quint2x4",
+      [23] = "float8_e5m2",     [24] = "float8_e4m3fn",  [25] = "float8_e5m2fnuz",
+      [26] = "float8_e4m3fnuz", [27] = "uint16",         [28] = "uint32",
+      [29] = "uint64",          [44] = "float8_e8m0fnu", [45] = "float4_e2m1fn_x2"};
+  if (number >= 0 && number < WK_COUNT(lacking) && lacking[number])
+    return wk_fail(WK_ERR_UNSUPPORTED, "Wick lacks the dtype %s", lacking[number]);
   if (!wk_dtype_is_valid(number))
     return wk_fail(WK_ERR_UNSUPPORTED, "Wick has no dtype with PyTorch's number %" PRId64, number);
   *dtype = (wk_dtype)number;

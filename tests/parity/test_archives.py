@@ -216,6 +216,16 @@ def test_a_program_from_a_gpu_runs(wick):
     wick.expect(["model.pt2"], Ramp()(x))
 
 
+@pytest.mark.parametrize("dtype", ["complex32", "uint16", "uint64", "float8_e5m2"])
+def test_a_dtype_that_wick_lacks_is_named(wick, dtype):
+    class Cast(torch.nn.Module):
+        def forward(self, x):
+            return x.to(getattr(torch, dtype)).to(torch.complex64)
+
+    torch.export.save(torch.export.export(Cast(), (torch.ones(2),)), wick.folder / "cast.pt2")
+    wick.expect_failure(["cast.pt2"], f"lacks the dtype {dtype}")
+
+
 def test_every_custom_operator_is_named_with_its_place(wick):
     @torch.library.custom_op("archives::fade", mutates_args=["x"])
     def fade(x: torch.Tensor) -> None:

@@ -148,6 +148,17 @@ def test_vmap_of_any_operator(wick, example):
     wick.check_module(Function(function), torch.randn(4, 3), torch.randn(3, 4))
 
 
+@pytest.mark.parametrize(
+    "example",
+    [lambda x: x.clone().resize_(2), lambda x: torch.as_strided_copy(x, (2,), (1,), 0)],
+    ids=["resize_", "as_strided_copy"],
+)
+def test_vmap_refuses_what_would_reach_another_example(wick, example):
+    program = torch.export.export(Function(torch.vmap(example)), (torch.randn(3, 4),))
+    torch.export.save(program, wick.folder / "vmap.pt2")
+    wick.expect_failure(["vmap.pt2"], "cannot run on a batch")
+
+
 @both_dialects
 def test_print_fills_in_its_format(wick, decompose):
     def function(x):

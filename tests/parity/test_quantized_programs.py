@@ -78,6 +78,7 @@ def test_bad_parameters_are_named(wick):
 
     x = torch.randn(2, 6)
     fails(ops.quantize_per_tensor.default, x, 0.1, 0, -129, 127, torch.int8, words="-129 to 127")
+    fails(ops.quantize_per_tensor.default, x, 0.1, 0, 0, 9, torch.int64, words="int32, not int64")
     fails(ops.dequantize_per_tensor.default, levels(2), 0.1, 0, *UINT8, words="not the stated")
     fails(ops.quantize_per_channel.default, x, steps(5), levels(5), 1, *INT8, words="axis 1")
     fails(ops.quantize_per_channel_group.default, x, steps(2, 2), x, *INT8, 4, words="groups of 4")

@@ -254,11 +254,19 @@ static wk_box restride_batch(batch *b, wk_box first) {
                  wk_box_ints(view->geo.rank, view->geo.strides), wk_box_int(view->geo.offset));
 }
 
+/* A storage offset counts from the first example. Only a view can be moved on to the others. */
+static bool copies_at_offset(const batch *b) {
+  int at = wk_schema_find_parameter(b->op->schema, "storage_offset");
+  return at >= 0 && at < b->args.list->count && !wk_box_is_none(b->args.list->at[at]) &&
+         !wk_schema_returns_alias(b->op->schema);
+}
+
 static wk_box call_on_examples(batch *b, bool only_first_is_batched) {
   if (wk_geometry_numel(&b->shape) == 0)
     return WK_FAIL_BOX(WK_ERR_UNSUPPORTED, "%s cannot run on an empty batch", b->op->schema->name);
   bool restrides = b->op->facts & WK_OP_CHANGES_METADATA;
-  if (restrides && (!only_first_is_batched || wk_words_contain(changing_storage, b->name)))
+  if (restrides ? !only_first_is_batched || wk_words_contain(changing_storage, b->name)
+                : copies_at_offset(b))
     return WK_FAIL_BOX(WK_ERR_UNSUPPORTED, "%s cannot run on a batch", b->op->schema->name);
   wk_box first = call_on_example(b, 0), results = wk_tree_flatten(first);
   if (wk_failed()) return WK_INVALID;
