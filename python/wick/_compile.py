@@ -142,7 +142,9 @@ def backend(
 def compile_graph(
     graph: GraphModule, inputs: Sequence[Any], threads: int | None = None, freeze: bool = False
 ) -> Callable[..., Any]:
-    if torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in inputs):
+    trains = torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in inputs)
+    # An export would lose an enclosing autocast, whose casts AOTAutograd writes out.
+    if trains or torch.is_autocast_enabled("cpu"):
         compile_half = functools.partial(compile_for_autograd, threads=threads)
         return aot_autograd(fw_compiler=compile_half, decompositions=backward_rules())(
             graph, inputs

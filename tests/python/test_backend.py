@@ -46,6 +46,16 @@ def loads(monkeypatch):
 
 
 @torch.no_grad()
+def test_compile_follows_an_enclosing_autocast(loads):
+    layer, x = torch.nn.Linear(4, 3), torch.randn(2, 4)
+    compiled = torch.compile(layer, backend="wick")
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(compiled(x), layer(x))
+    torch.testing.assert_close(compiled(x), layer(x))
+    assert len(loads) == 2
+
+
+@torch.no_grad()
 @pytest.mark.parametrize("freeze", [False, True])
 def test_compile_serves_many_sizes_and_sees_new_weights(loads, freeze):
     net = Block().eval()
