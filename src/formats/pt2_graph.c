@@ -328,6 +328,7 @@ bool wk_pt2_add_nodes(wk_pt2_builder *b, const wk_json *graph) {
   if (wk_json_count(nodes) > WK_MAX_ARCHIVE_NODES)
     return wk_fail(WK_ERR_UNSUPPORTED, "its graph has %d nodes: the limit is %d",
                    wk_json_count(nodes), WK_MAX_ARCHIVE_NODES);
+  b->json = graph;
   for (int i = 0; i < wk_json_count(nodes) && !wk_failed(); i++) {
     wk_scope scope = wk_scope_begin();
     const wk_json *node = wk_json_open(wk_json_at(nodes, i));

@@ -71,6 +71,7 @@ typedef struct wk_pt2_binding {
 typedef struct wk_pt2_builder {
   wk_graph *graph;
   wk_block *block;
+  const wk_json *json; /* of the graph whose nodes are being added */
   wk_arena scratch;
   wk_map names;                /* of bindings */
   wk_map strings;              /* already copied into the graph */

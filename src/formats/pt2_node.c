@@ -118,7 +118,8 @@ static wk_value *add_known(wk_pt2_builder *b, const wk_pt2_node *n, const wk_op 
     if (parameter < 0) return NULL;
     args[parameter] = wk_pt2_node_input(b, n, i);
   }
-  return wk_pt2_add_with_defaults(b, op, args);
+  op = wk_pt2_spell_out_dtype(b, n, op, args);
+  return op ? wk_pt2_add_with_defaults(b, op, args) : NULL;
 }
 
 wk_value *wk_pt2_add_plain_call(wk_pt2_builder *b, const wk_pt2_node *n) {

@@ -42,6 +42,13 @@ wk_value *wk_pt2_add_plain_call(wk_pt2_builder *b, const wk_pt2_node *n);
 /* Loading goes on past an unknown operator, so that all of them can be listed at once. */
 wk_value *wk_pt2_add_unknown(wk_pt2_builder *b, const wk_pt2_node *n);
 
+/* pt2_default_dtype.c */
+
+/* Where the export's default dtype decided the result's, changes `args`, which are as for
+ * wk_pt2_add_with_defaults, to say so. Returns the operator to call, or NULL on failure. */
+const wk_op *wk_pt2_spell_out_dtype(wk_pt2_builder *b, const wk_pt2_node *n, const wk_op *op,
+                                    wk_value **args);
+
 /* pt2_arithmetic.c */
 
 /* NULL, with no error, if the target is none of Python's operators. */

@@ -216,6 +216,46 @@ def test_a_program_from_a_gpu_runs(wick):
     wick.expect(["model.pt2"], Ramp()(x))
 
 
+class Defaults(torch.nn.Module):
+    def forward(self, x, counts):
+        def branch(counts):
+            return counts / 7
+
+        return (
+            x * (torch.ones(4) / 3),
+            torch.linspace(x[0].float(), x[1].float(), 5),
+            torch.cond(x.sum() > 0, branch, branch, (counts,)),
+            torch.vmap(torch.sqrt)(counts),
+            counts * 0.1j,
+            torch.fft.rfft(counts),
+            torch.where(counts > 1, 0.1, 0.2),
+            torch.where(counts > 1, counts, 0.2),
+            torch.gradient(counts * counts)[0],
+            counts.float() / 4,
+        )
+
+
+@pytest.mark.parametrize("decompose", [False, True])
+def test_the_default_dtype_is_that_of_the_export(wick, decompose):
+    arguments = torch.randn(4, dtype=torch.float64), torch.arange(4)
+    torch.set_default_dtype(torch.float64)
+    try:
+        want, program = Defaults()(*arguments), torch.export.export(Defaults(), arguments)
+        program = program.run_decompositions() if decompose else program
+    finally:
+        torch.set_default_dtype(torch.float32)
+    torch.export.save(program, wick.folder / "model.pt2")
+    wick.expect(["model.pt2"], want, (1e-14, 1e-14))
+
+
+def test_bincount_keeps_its_integers(wick):
+    class Count(torch.nn.Module):
+        def forward(self, bins):
+            return torch.bincount(bins, bins + 1)
+
+    wick.check_module(Count(), torch.tensor([0, 2, 2, 5]))
+
+
 @pytest.mark.parametrize("dtype", ["complex32", "uint16", "uint64", "float8_e5m2"])
 def test_a_dtype_that_wick_lacks_is_named(wick, dtype):
     class Cast(torch.nn.Module):
