@@ -59,7 +59,8 @@ static void a_run_gives_whole_outputs_and_allocates_nothing(void **state) {
 static void training_takes_the_same_steps(void **state) {
   (void)state;
   wk_program *programs[2], *steps[2];
-  wk_training_options options = {sizeof options, .learning_rate = 0.1, .momentum = 0.9};
+  /* A larger rate diverges, and so magnifies the rounding of sums that the ranks share. */
+  wk_training_options options = {sizeof options, .learning_rate = 1e-3, .momentum = 0.9};
   load_both(REGRESSOR, programs);
   for (int k = WHOLE; k <= SPLIT; k++) {
     assert_ok(wk_program_training(programs[k], &options, &steps[k]));
