@@ -108,7 +108,7 @@ def describe(model: Path) -> str:
     """Its version, and the vector instructions that it was built for."""
     log = run("llama-completion", "-m", model, "-p", "a", "-n", 1, "-no-cnv", "-v").stderr
     features = ", ".join(dict.fromkeys(re.findall(r"\b(AVX\w*|NEON|DOTPROD) = 1", log)))
-    commit = re.findall(r"version: \S+ \((\w+)", run("llama-completion", "--version").stderr)[0]
+    commit = re.findall(r"version: .*\b(\w+)\)", run("llama-completion", "--version").stderr)[0]
     return f"llama.cpp {commit} built with {features or 'no AVX or NEON'}"
 
 
