@@ -22,6 +22,7 @@ enum {
   LINE_FLOATS = WK_CACHE_LINE / sizeof(float),
   /* A part's transformed patches are read once for each panel, in order, so L3 can supply them. */
   PART_PATCH_BYTES = 1 << 20,
+  PART_SUM_BYTES = 450 << 10, /* only AVX-512's wide panels come near it */
   FEWEST_SQUARES = 32,
   MOST_SQUARES = 100,
   /* Transforming a filter costs as much as multiplying it with this many squares, and transforming
@@ -40,7 +41,8 @@ static wk_image square_grid(const wk_convolution *conv) {
 
 static wk_convolution_extent measure(const wk_convolution *conv) {
   wk_image grid = square_grid(conv);
-  int64_t fit = PART_PATCH_BYTES / (POINTS * (int64_t)sizeof(float)) / conv->in.channels;
+  int64_t fit = wk_min(PART_PATCH_BYTES / conv->in.channels, PART_SUM_BYTES / conv->panel_width) /
+                (POINTS * (int64_t)sizeof(float));
   return (wk_convolution_extent){.items = wk_image_pixels(&grid),
                                  .panels = wk_ceil_div(conv->out.channels, conv->panel_width),
                                  .item_limit = wk_min(wk_max(fit, FEWEST_SQUARES), MOST_SQUARES)};
