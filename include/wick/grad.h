@@ -45,7 +45,8 @@ typedef enum wk_optimizer {
 typedef struct wk_training_options {
   size_t size;
   wk_optimizer optimizer;
-  /* The parameters to train, by name. With none, all the floating-point ones are. */
+  /* The parameters to train, by name. With none, all the floating-point ones are, except
+   * those that were exported with requires_grad off. */
   const char *const *parameters;
   int parameter_count;
   double learning_rate; /* by default 0.001 */

@@ -155,7 +155,7 @@ class Model(_wick.Runner):
         """A model each call of which is a step of training on its first result, the loss.
 
         It starts from the weights that were loaded. They, and the optimizer's own, are its `state`.
-        parameters: the names of those to train; by default all.
+        parameters: the names of those to train; by default all that were exported unfrozen.
         """
         if optimizer not in OPTIMIZERS:
             raise ArgumentError(f"the optimizer must be one of {OPTIMIZERS}, not {optimizer!r}")

@@ -104,6 +104,12 @@ static bool add_user_input(loader *l, const wk_json *argument) {
          wk_list_append(l->leaves.list, wk_box_int(number));
 }
 
+static bool is_recorded_as_frozen(const loader *l, const char *value_name) {
+  const wk_json *record = wk_json_find(wk_json_find(l->graph, "tensor_values"), value_name);
+  const wk_json *requires_grad = wk_json_find(wk_json_open(record), "requires_grad");
+  return requires_grad && !wk_json_bool(requires_grad);
+}
+
 static bool add_input(loader *l, wk_json_member spec, const wk_json *argument) {
   static const struct {
     const char *key, *name_key;
@@ -133,9 +139,12 @@ static bool add_input(loader *l, wk_json_member spec, const wk_json *argument) {
     if (!add_weight(l, (wk_pt2_input_kind)kind, name, value_name, weight))
       return wk_error_prefix("%s %s", spec.key, name);
     const wk_json *persistent = wk_json_find(spec.value, "persistent");
-    for (int i = first; i < l->inputs.count; i++)
-      l->inputs.at[i].in_state_dict =
-          persistent ? wk_json_bool(persistent) : kind == WK_PT2_PARAMETER;
+    bool is_frozen = kind == WK_PT2_PARAMETER && is_recorded_as_frozen(l, value_name);
+    for (int i = first; i < l->inputs.count; i++) {
+      wk_pt2_value *added = &l->inputs.at[i];
+      added->in_state_dict = persistent ? wk_json_bool(persistent) : kind == WK_PT2_PARAMETER;
+      added->is_frozen = is_frozen;
+    }
     return true;
   }
   return wk_fail(WK_ERR_UNSUPPORTED, "an input of the kind %s is not understood", spec.key);

@@ -40,6 +40,7 @@ typedef struct wk_pt2_value {
    * Each inner tensor of a subclass is a weight of its own, named NAME.ATTRIBUTE. */
   wk_box value;
   bool in_state_dict; /* a parameter or a persistent buffer */
+  bool is_frozen;     /* a parameter that was exported with requires_grad off */
 } wk_pt2_value;
 
 /* A call of an operator that Wick cannot run. */

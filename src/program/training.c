@@ -107,7 +107,8 @@ static bool survey_inputs(builder *b) {
 static bool choose_parameters(builder *b) {
   int weights = b->program->archive ? b->program->archive->weight_count : 0;
   for (int i = 0; b->options.parameter_count <= 0 && i < weights; i++)
-    if (is_trainable(b, i) && !train(b, i)) return false;
+    if (is_trainable(b, i) && !b->program->archive->inputs[i].is_frozen && !train(b, i))
+      return false;
   for (int k = 0; k < b->options.parameter_count; k++) {
     const char *name = b->options.parameters ? b->options.parameters[k] : NULL;
     if (!wk_api_require(name, "parameters")) return false;
@@ -117,7 +118,9 @@ static bool choose_parameters(builder *b) {
       return wk_fail(WK_ERR_ARGUMENT, "no floating-point parameter is named '%s'", name);
     if (!train(b, i)) return false;
   }
-  return b->trained.count > 0 || wk_fail(WK_ERR_ARGUMENT, "the program has no parameter to train");
+  return b->trained.count > 0 ||
+         wk_fail(WK_ERR_ARGUMENT,
+                 "the program has no parameter to train; a frozen one must be named");
 }
 
 /* Every weight on a trained one's storage, since it changes with it. */

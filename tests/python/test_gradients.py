@@ -136,6 +136,31 @@ def test_cotangents_and_tied_parameters():
         wick.load(exported).gradient("ids")
 
 
+@pytest.mark.parametrize("decompose", [False, True])
+def test_a_frozen_parameter_is_trained_only_by_name(decompose):
+    def load(model):
+        with torch.no_grad():
+            exported = torch.export.export(model, (x,))
+        return wick.load(exported.run_decompositions() if decompose else exported)
+
+    model, x = nn.Sequential(nn.Linear(3, 3), nn.Tanh(), nn.Linear(3, 1)), torch.randn(3)
+    model[0].requires_grad_(False)
+    trainer = load(model).trainer(learning_rate=0.1)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    for _ in range(3):
+        optimizer.zero_grad()
+        loss = model(x)
+        loss.backward()
+        optimizer.step()
+        assert_close(trainer(x), loss.detach())
+
+    frozen = load(model.requires_grad_(False))
+    with pytest.raises(wick.ArgumentError, match="a frozen one must be named"):
+        frozen.trainer()
+    named = frozen.trainer(parameters=["2.bias"], learning_rate=0.25)
+    assert_close(named(x) - named(x), torch.tensor([0.25]))
+
+
 OPTIMIZERS = {
     "plain": ("sgd", torch.optim.SGD, {}),
     "momentum": ("sgd", torch.optim.SGD, {"momentum": 0.9, "weight_decay": 0.01}),
