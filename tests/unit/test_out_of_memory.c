@@ -42,7 +42,7 @@ static wk_status load(const trial *t, wk_program **program) {
 }
 
 static wk_status derive(const trial *t, wk_program *program, wk_program **derived) {
-  wk_training_options adamw = {sizeof adamw, WK_OPTIMIZER_ADAMW};
+  wk_training_options adamw = {sizeof adamw, WK_OPTIMIZER_ADAMW, (const char *[]){"gain"}, 1};
   if (t->purpose == RUN) return WK_OK;
   return t->purpose == TRAIN ? wk_program_training(program, &adamw, derived)
                              : wk_program_gradient(program, NULL, derived);
