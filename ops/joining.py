@@ -218,8 +218,10 @@ def repeat_each_by_tensor(
 
 
 def rolled(input: Tensor, shift: int, dim: int) -> Tensor:
+    if input.numel() == 0:  # PyTorch does not even check `dim` then
+        return input.clone()
     size = input.size(dim)
-    cut = -shift % max(size, 1)
+    cut = -shift % size
     return torch.cat([input.narrow(dim, cut, size - cut), input.narrow(dim, 0, cut)], dim)
 
 

@@ -83,6 +83,7 @@ phases = torch.randn(3, 4, dtype=torch.complex64)
     call(aten.roll.default, cube, [7, -1], [2, 1]),
     call(aten.roll.default, matrix.T, [5]),
     call(aten.roll.default, empty, [1], [1]),
+    call(aten.roll.default, empty, [1], [7]),
     call(aten.flip.default, images, [-1, 1]),
     call(aten.flip.default, scalar, [0]),
     call(aten.rot90.default, cube, -1, [2, 1]),

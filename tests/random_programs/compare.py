@@ -21,10 +21,11 @@ from random_programs.generate import (
 TOLERANCES = {torch.float32: 2e-4, torch.float64: 1e-9}
 
 # Where Wick refuses, with a reason, what PyTorch lets pass. PyTorch does not check the sizes of
-# empty values; and where it spells attention out, it saves scaled copies and not the inputs.
+# empty values. It saves copies and not the inputs where it spells attention out, and where the
+# strides of a matrix product's batch happen not to flatten.
 KNOWN_REFUSALS = (
     r"scaled_dot_product_attention: expected query .* but got .*\b0\b",
-    r"derivative of aten::scaled_dot_product_attention: a tensor that it saved",
+    r"derivative of (aten::scaled_dot_product_attention|wick::matrix_product): a tensor that it saved",
 )
 
 
