@@ -25,7 +25,8 @@ TOLERANCES = {torch.float32: 2e-4, torch.float64: 1e-9}
 # strides of a matrix product's batch happen not to flatten.
 KNOWN_REFUSALS = (
     r"scaled_dot_product_attention: expected query .* but got .*\b0\b",
-    r"derivative of (aten::scaled_dot_product_attention|wick::matrix_product): a tensor that it saved",
+    r"derivative of aten::scaled_dot_product_attention: a tensor that it saved",
+    r"derivative of wick::matrix_product: a tensor that it saved",
 )
 
 
