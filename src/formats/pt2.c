@@ -105,8 +105,8 @@ static bool add_user_input(loader *l, const wk_json *argument) {
 }
 
 static bool is_recorded_as_frozen(const loader *l, const char *value_name) {
-  const wk_json *record = wk_json_find(wk_json_find(l->graph, "tensor_values"), value_name);
-  const wk_json *requires_grad = wk_json_find(wk_json_open(record), "requires_grad");
+  const wk_json *record = wk_pt2_find_record(l->graph, value_name);
+  const wk_json *requires_grad = wk_json_find(record, "requires_grad");
   return requires_grad && !wk_json_bool(requires_grad);
 }
 

@@ -10,9 +10,9 @@ static bool read_recorded_dtype(const wk_pt2_builder *b, const wk_json *argument
   const wk_json *tensor = wk_json_find(argument, "as_tensor"),
                 *list = wk_json_find(argument, "as_tensors");
   if (wk_json_count(list) > 0) tensor = wk_json_at(list, 0);
-  const wk_json *records = wk_json_find(b->json, "tensor_values");
-  const wk_json *record = tensor ? wk_json_find(records, wk_json_get_string(tensor, "name")) : NULL;
-  bool found = record && wk_pt2_read_dtype(wk_json_get(wk_json_open(record), "dtype"), dtype);
+  const wk_json *record =
+      tensor ? wk_pt2_find_record(b->json, wk_json_get_string(tensor, "name")) : NULL;
+  bool found = record && wk_pt2_read_dtype(wk_json_get(record, "dtype"), dtype);
   if (wk_error_status() != WK_ERR_MEMORY && wk_error_take(NULL) != WK_OK) return false;
   return found;
 }

@@ -36,6 +36,10 @@ static const char *keep(wk_pt2_builder *b, const char *text, size_t length) {
   return kept && wk_map_put(&b->strings, kept, length, kept) ? kept : NULL;
 }
 
+const wk_json *wk_pt2_find_record(const wk_json *graph, const char *name) {
+  return wk_json_open(wk_json_find(wk_json_find(graph, "tensor_values"), name));
+}
+
 bool wk_pt2_bind(wk_pt2_builder *b, const char *name, wk_pt2_binding binding) {
   if (wk_failed()) return false;
   /* Lists nest only as the JSON does, which bounds every walk over them. */

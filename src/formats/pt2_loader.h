@@ -86,6 +86,8 @@ wk_graph *wk_pt2_builder_finish(wk_pt2_builder *b, wk_value *const *results, int
 
 /* The name and the type of the value that an argument refers to; NULL if it is a literal. */
 const char *wk_pt2_argument_name(const wk_json *keyed, const wk_type **type);
+/* What a graph records about a tensor. NULL, with no error, if it has no such record. */
+const wk_json *wk_pt2_find_record(const wk_json *graph, const char *name);
 bool wk_pt2_bind(wk_pt2_builder *b, const char *name, wk_pt2_binding binding);
 const wk_pt2_binding *wk_pt2_find_binding(const wk_pt2_builder *b, const char *name);
 /* Adds a graph input with this name. */
